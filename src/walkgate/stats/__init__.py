@@ -1,0 +1,1 @@
+"""Statistics on arrays: no I/O, no data frames, no clock."""

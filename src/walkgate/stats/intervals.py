@@ -1,0 +1,68 @@
+"""Two-sided 95% intervals for estimates, counted in units."""
+
+import math
+
+import numpy as np
+
+from walkgate.core.arrays import Floats
+from walkgate.core.durations import DAY
+from walkgate.core.results import Result
+from walkgate.stats import critical
+from walkgate.stats.losses import outcomes, residuals
+from walkgate.stats.scores import AUC, Metric
+from walkgate.stats.units import MIN_UNITS, Blocks, Timing
+
+SHORT_SPAN = MIN_UNITS * DAY
+
+
+class Estimate(Result, frozen=True):
+    estimate: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    units: int = 0
+
+
+class Intervals:
+    """Estimates over one set of forecast rows."""
+
+    def __init__(self, label: Floats, prediction: Floats, timing: Timing) -> None:
+        self._label, self._prediction = label, prediction
+        self.blocks = Blocks(timing, SHORT_SPAN)
+        self._residuals = residuals(label, prediction)
+
+    def around(self, value: float, terms: Floats) -> Estimate:
+        """The interval of a statistic whose error is the sum of `terms`."""
+        if not math.isfinite(value):
+            return Estimate()
+        moments = self.blocks.moments(terms, self._residuals)
+        margin = float(critical.one_look(moments.units[-1:], 0.025)[0] * np.sqrt(moments.variance[-1]))
+        return Estimate(value, value - margin, value + margin, int(moments.units[-1]))
+
+    def mean(self, values: Floats) -> Estimate:
+        return self.around(float(values.mean()), values / len(values))
+
+    def score(self, metric: Metric, value: float, terms: Floats) -> Estimate:
+        plain = self.around(value, terms)
+        return _within_0_and_1(plain) if metric is AUC else plain
+
+    def calibration(self) -> tuple[Estimate, Estimate]:
+        """The bias (mean prediction minus mean label), and the slope of label on prediction, which is ideally 1."""
+        predicted = self._prediction.reshape(len(self._label), -1)
+        seen = outcomes(self._label, self._prediction).reshape(predicted.shape)
+        predicted, seen = predicted - predicted.mean(axis=0), seen - seen.mean(axis=0)
+        variation = float((predicted**2).sum())
+        bias = self.mean(-self._residuals)
+        if not variation > 1e-12:
+            return bias, Estimate()
+        slope = float((predicted * seen).sum()) / variation
+        return bias, self.around(slope, (predicted * (seen - slope * predicted)).sum(axis=1) / variation)
+
+
+def _within_0_and_1(plain: Estimate) -> Estimate:
+    """The same interval on the log-odds scale, where an AUC's error is nearer to normal."""
+    value = plain.estimate
+    if not 0 < value < 1:
+        return plain
+    stretch = math.exp(min((plain.high - value) / (value * (1 - value)), 50))
+    odds = value / (1 - value)
+    return Estimate(value, odds / (odds + stretch), odds * stretch / (1 + odds * stretch), plain.units)

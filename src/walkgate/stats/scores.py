@@ -1,0 +1,80 @@
+"""Scores of skill, each with per-row terms whose sum is its sampling error."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from walkgate.core.arrays import Floats
+
+
+class Scored(NamedTuple):
+    value: float
+    terms: Floats
+
+
+def auc(label: Floats, prediction: Floats) -> Scored:
+    """The area under the ROC curve, with DeLong's terms. NaN for one class or a NaN prediction."""
+    positives = float(label.sum())
+    negatives = len(label) - positives
+    if not positives or not negatives or np.isnan(prediction).any():
+        return Scored(math.nan, np.zeros(len(label)))
+    _, rank = np.unique(prediction, return_inverse=True)
+    won, lost = np.bincount(rank, weights=label), np.bincount(rank, weights=1 - label)
+    losers_below = (np.cumsum(lost) - lost / 2) / negatives
+    winners_above = 1 - (np.cumsum(won) - won / 2) / positives
+    value = float(np.sum(won * losers_below) / positives)
+    terms = np.where(
+        label == 1, ((losers_below - value) / positives)[rank], ((winners_above - value) / negatives)[rank]
+    )
+    return Scored(value, terms)
+
+
+def _auc_of_any(label: Floats, prediction: Floats, baseline: Floats) -> Scored:
+    """For several classes, the mean AUC of each class that occurs against the rest."""
+    if prediction.ndim == 1:
+        return auc(label, prediction)
+    each = [auc((label == index) * 1.0, prediction[:, int(index)]) for index in np.unique(label)]
+    return Scored(float(np.mean([one.value for one in each])), np.mean([one.terms for one in each], axis=0))
+
+
+def r_squared(label: Floats, prediction: Floats, baseline: Floats) -> Scored:
+    """The share of the baseline's squared error that the prediction removes."""
+    errors, baseline_errors = (label - prediction) ** 2, (label - baseline) ** 2
+    total = float(baseline_errors.sum())
+    if not total:
+        return Scored(math.nan, np.zeros(len(label)))
+    left = float(errors.sum()) / total
+    return Scored(1 - left, (left * baseline_errors - errors) / total)
+
+
+class Metric(NamedTuple):
+    """A score of skill and its landmarks."""
+
+    name: str
+    title: str
+    score: Callable[[Floats, Floats, Floats], Scored]
+    chance: float
+    floor: float
+    """The least score worth serving, by default."""
+    giveaway: float
+    """A score that honest features hardly ever reach."""
+
+
+AUC = Metric("auc", "AUC", _auc_of_any, chance=0.5, floor=0.55, giveaway=0.95)
+R_SQUARED = Metric("r2", "R2", r_squared, chance=0.0, floor=0.01, giveaway=0.85)
+METRICS = {metric.name: metric for metric in (AUC, R_SQUARED)}
+
+MAX_SPREAD = 0.08
+
+
+def spread(fold_scores: list[float]) -> float:
+    """The population deviation of the folds' scores."""
+    return float(np.std(fold_scores))
+
+
+def is_unstable(fold_scores: list[float], metric: Metric) -> bool:
+    """Folds disagree widely, or one is clearly no better than chance while the mean looks fine."""
+    lapses = min(fold_scores) < metric.chance - 0.02 and float(np.mean(fold_scores)) >= metric.floor
+    return spread(fold_scores) > MAX_SPREAD or lapses

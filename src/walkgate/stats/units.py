@@ -1,0 +1,140 @@
+"""Units: the blocks of time that an interval counts as independent.
+
+Every figure is computed for every look at once. Look i sees the blocks up to the i-th and nothing later.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from walkgate.core.arrays import Floats, Ints, Rows, per_group
+from walkgate.core.durations import DAY
+
+MIN_UNITS = 10
+MAX_AUTOCORRELATION = 0.3
+_BLOCKS_IN_A_SHORT_SPAN = 32
+
+
+@dataclass(frozen=True)
+class Timing:
+    """When rows happened, and what ties them together."""
+
+    time: Ints
+    group: Ints | None = None
+    horizon: int = 0
+    delay: Ints | None = None
+    """Each row's wait for its label, where that varies."""
+
+    def take(self, rows: Rows) -> Self:
+        group, delay = (None if part is None else part[rows] for part in (self.group, self.delay))
+        return type(self)(self.time[rows], group, self.horizon, delay)
+
+
+def starting_length(timing: Timing, short_span: int) -> int:
+    """A day or the horizon; rows that span less than `short_span` start from a fraction of a day."""
+    length, span = DAY, int(np.ptp(timing.time))
+    while 0 < span < short_span and length > 1 and span < length * _BLOCKS_IN_A_SHORT_SPAN:
+        length //= 2
+    return max(length, timing.horizon)
+
+
+class Moments(NamedTuple):
+    """At each look, sums over units of e = unit sum - mean x unit rows."""
+
+    units: Floats
+    mean: Floats
+    squares: Floats
+    lagged: Floats
+    cubes: Floats
+
+    @property
+    def variance(self) -> Floats:
+        """Of the total. Neighbouring units may still move together, so that covariance is added."""
+        correction = self.units / np.where(self.units > 1, self.units - 1, np.nan)
+        return np.asarray((self.squares + 2 * np.maximum(self.lagged, 0)) * correction)
+
+
+class Blocks:
+    """Rows sorted into the shortest blocks that could be units. A group goes where its last row is."""
+
+    def __init__(self, timing: Timing, short_span: int = 0) -> None:
+        self.length = starting_length(timing, short_span)
+        self.is_short = self.length < DAY
+        slot = per_group(np.maximum, timing.time, timing.group) // self.length
+        slots, self.of_row = np.unique(slot, return_inverse=True)
+        self._slots = slots - slots[0]
+        self._sizes = np.bincount(self.of_row).astype(np.float64)
+        self.rows = np.cumsum(self._sizes)
+        group_sizes = np.ones(len(slot)) if timing.group is None else np.bincount(timing.group)[timing.group]
+        self.group_size = self.running_mean(group_sizes.astype(np.float64))
+        """The size of the average row's group."""
+        self._least_length = (
+            np.zeros(len(slots)) if timing.delay is None else self.running_mean(timing.delay.astype(np.float64))
+        )
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def running_mean(self, values: Floats) -> Floats:
+        return np.cumsum(self._sums(values)) / self.rows
+
+    def running_max(self, values: Floats) -> Floats:
+        largest = np.full(len(self), -np.inf)
+        np.maximum.at(largest, self.of_row, values)
+        return np.maximum.accumulate(largest)
+
+    def moments(self, values: Floats, witness: Floats) -> Moments:
+        """Moments of `values`, in blocks doubled until neither they nor `witness` are autocorrelated."""
+        sums = self._sums(values), self._sums(witness)
+        chosen = np.zeros((len(Moments._fields), len(self)))
+        unsettled = np.ones(len(self), dtype=bool)
+        doublings = 0
+        while unsettled.any():
+            own, other = (self._moments(series, doublings) for series in sums)
+            dependent = (own.lagged > MAX_AUTOCORRELATION * own.squares) | (
+                other.lagged > MAX_AUTOCORRELATION * other.squares
+            )
+            long_enough = self.length * 2.0**doublings >= 0.95 * self._least_length
+            settles = unsettled & long_enough & (~dependent | (own.units < MIN_UNITS))
+            chosen[:, settles] = np.array(own)[:, settles]
+            unsettled &= ~settles
+            doublings += 1
+        return Moments(*chosen)
+
+    def _sums(self, values: Floats) -> Floats:
+        return np.bincount(self.of_row, weights=values).astype(np.float64)
+
+    def _moments(self, sums: Floats, doublings: int) -> Moments:
+        # Powers of e are polynomials in the running mean, so prefix sums give every look in one pass.
+        opens = np.diff(self._slots >> doublings, prepend=-1) > 0
+        unit, starts = np.cumsum(opens) - 1, np.flatnonzero(opens)
+        total = np.cumsum(sums)
+        so_far = _products(
+            total - (total - sums)[starts][unit],
+            self.rows - (self.rows - self._sizes)[starts][unit],
+            unit,
+            starts,
+        )
+        finished = np.cumsum(so_far[:, starts[1:] - 1], axis=1)
+        ss, sn, nn, lag_ss, lag_sn, lag_nn, sss, ssn, snn, nnn = (
+            so_far + np.concatenate([np.zeros((len(so_far), 1)), finished], axis=1)[:, unit]
+        )
+        mean = total / self.rows
+        squares = ss - 2 * mean * sn + mean**2 * nn
+        varies = squares > 1e-11 * ss  # below this, what is left is rounding
+        return Moments(
+            units=unit + 1.0,
+            mean=mean,
+            squares=squares * varies,
+            lagged=(lag_ss - mean * lag_sn + mean**2 * lag_nn) * varies,
+            cubes=(sss - 3 * mean * ssn + 3 * mean**2 * snn - mean**3 * nnn) * varies,
+        )
+
+
+def _products(s: Floats, n: Floats, unit: Ints, starts: Ints) -> Floats:
+    """Products of the open unit's sum `s` and rows `n`, with each other and with the unit before."""
+    s_before, n_before = (np.concatenate([[0.0], part[starts[1:] - 1]])[unit] for part in (s, n))
+    ss, nn = s * s, n * n
+    lagged = [s * s_before, s * n_before + n * s_before, n * n_before]
+    return np.array([ss, s * n, nn, *lagged, ss * s, ss * n, s * nn, nn * n])
