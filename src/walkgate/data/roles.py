@@ -1,0 +1,91 @@
+"""Roles: which column of a table means what."""
+
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from typing import Any, Literal, Self
+
+import msgspec
+
+from walkgate.core.durations import parse_duration
+from walkgate.core.errors import InputError, listed, unknown
+
+LabelType = Literal["binary", "number", "classes"]
+DateOrder = Literal["day_first", "month_first"]
+
+_LISTS = ("value", "features", "exclude", "trust", "categories")
+
+
+class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    time: str
+    label: str
+    id: str | None = None
+    known_at: str | None = None
+    horizon: str | None = None
+    gap: str | None = None
+    group: str | None = None
+    segment: str | None = None
+    key: str | None = None
+    judge: str | None = None
+    value: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    trust: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    """Columns to read as text although they look like numbers."""
+    label_type: LabelType | None = None
+    timezone: str | None = None
+    date_order: DateOrder | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Roles from keyword arguments, flags or the `[data]` table, checked against each other."""
+        settings = {name: value for name, value in given.items() if value is not None}
+        for name, value in settings.items():
+            if name not in cls.__struct_fields__:
+                raise unknown("role", name, cls.__struct_fields__)
+            if name in _LISTS:
+                parts = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+                settings[name] = [part for part in parts if part] if isinstance(parts, Iterable) else parts
+            elif isinstance(value, timedelta):
+                settings[name] = f"{value.total_seconds():f}s"
+        for name, meaning in (("time", "when each prediction was due"), ("label", "the outcome to predict")):
+            if name not in settings:
+                raise InputError(f"The role `{name}` is required: name the column that holds {meaning}.")
+        for name in ("horizon", "gap"):
+            parse_duration(settings.get(name), name)
+        try:
+            roles = msgspec.convert(settings, cls)
+        except msgspec.ValidationError as error:
+            raise InputError(
+                f"A role is not valid: {error}. docs/config.md lists the roles and their values."
+            ) from None
+        if roles.known_at and roles.horizon:
+            raise InputError("`known_at` and `horizon` both say when a label is known. Give only one of them.")
+        if roles.label in (roles.time, roles.known_at, roles.id, roles.group, roles.segment, roles.key, roles.judge):
+            raise InputError(f"{roles.label!r} is the label, so it can have no other role. Name another column.")
+        roles.check_features(roles.features)
+        return roles
+
+    @property
+    def reserved(self) -> tuple[str, ...]:
+        """The columns that are never features."""
+        named = (self.time, self.label, self.id, self.known_at, self.group, self.key, self.judge, *self.value)
+        return tuple(dict.fromkeys(name for name in named if name))
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The columns that stay text, whatever they look like."""
+        named = (self.id, self.group, self.key, self.segment, *self.categories)
+        return tuple(dict.fromkeys(name for name in named if name and name not in (self.time, self.known_at)))
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """Every column that a role mentions."""
+        return tuple(dict.fromkeys((*self.reserved, *self.texts, *self.features, *self.exclude, *self.trust)))
+
+    def check_features(self, features: Iterable[str]) -> None:
+        if clash := [name for name in features if name in self.reserved]:
+            raise InputError(
+                f"{listed(clash)} cannot be a feature: a column with a role never is, except `segment`. "
+                "Take it out of `features`, or copy it to a column of its own."
+            )

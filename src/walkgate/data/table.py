@@ -1,0 +1,132 @@
+"""A user's table, from a file or a frame, with its rows numbered as the user counts them."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import polars as pl
+
+from walkgate.core.errors import InputError, listed, shown, unknown
+from walkgate.data.files import read_files
+
+MAX_COLUMNS = 5_000
+MAX_CELL = 100_000
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    numbers: pl.Series
+    """Each row's number, from 1, below the header."""
+    name: str = "the table"
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.frame.columns
+
+    def __getitem__(self, column: str) -> pl.Series:
+        if column not in self:
+            raise unknown("column", column, self.frame.columns, f" in {self.name}")
+        return self.frame.get_column(column)
+
+    def refuse(self, column: str, bad: pl.Series, rule: str) -> None:
+        """If any cell is `bad`, raise an error that names the first, followed by the rule and the fix."""
+        if not bad.any():
+            return
+        rows = bad.arg_true()
+        value = self[column][rows[0]]
+        content = "is empty" if value is None else f"holds {shown(value if isinstance(value, str) else str(value))}"
+        others = f" ({len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
+        raise InputError(f"Row {self.numbers[rows[0]]} of {self.name}: {shown(column)} {content}{others}, but {rule}")
+
+    def spelled(self, names: Iterable[str]) -> Self:
+        """With `names` in place of headers that differ from them only in case."""
+        wanted = {name.strip().casefold(): name for name in names if name not in self}
+        folded = [column.casefold() for column in self.frame.columns]
+        renames = {
+            column: wanted[key]
+            for column, key in zip(self.frame.columns, folded, strict=True)
+            if key in wanted and folded.count(key) == 1
+        }
+        return replace(self, frame=self.frame.rename(renames))
+
+
+def read_table(
+    source: Any, names: Sequence[str] = (), *, may_be_empty: bool = False, keep_blank_rows: bool = False
+) -> Table:
+    """Read a path, or a Polars, pandas or Arrow frame. `names` are the columns that the caller expects.
+
+    Blank lines of a file are dropped; so are a frame's blank rows, unless the caller must answer row for row.
+    """
+    if isinstance(source, Table):
+        return source.spelled(names)
+    if isinstance(source, str | os.PathLike):
+        frame, name = read_files(os.fspath(source), names), os.fspath(source)
+    else:
+        frame, name = from_frame(source, names), "the table"
+    if frame.width > MAX_COLUMNS:
+        raise InputError(f"{name} has {frame.width:,} columns, over the limit of {MAX_COLUMNS:,}. Drop some.")
+    filled = pl.repeat(keep_blank_rows and name == "the table", frame.height, eager=True)
+    for column in frame.get_columns():
+        filled |= (
+            column.is_not_null() if column.dtype != pl.String else (column.str.strip_chars() != "").fill_null(False)
+        )
+        if filled.all():
+            break
+    numbers = filled.arg_true() + 1
+    if not len(numbers) and not may_be_empty:
+        raise InputError(f"{name} is empty: it has no rows of data. Export it again, with a header and its rows.")
+    table = Table(frame if filled.all() else frame.filter(filled), numbers, name)
+    for column in table.frame.get_columns():
+        if column.dtype == pl.String:
+            rule = f"a cell may hold {MAX_CELL:,} bytes at most. Look for an unclosed quote, or drop the column."
+            table.refuse(column.name, column.str.len_bytes() > MAX_CELL, rule)
+    return table.spelled(names)
+
+
+def to_series(values: Any, name: str) -> pl.Series:
+    """A list, an array or any library's series as a Polars series. In pandas, NaN means empty."""
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if type(values).__module__.startswith("pandas"):
+        if getattr(values.dtype, "tz", None) is not None:
+            return pl.Series(name, values.to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
+        if values.dtype.kind not in "iufbMm" or type(values.dtype).__module__.startswith("pandas"):
+            values = values.to_numpy(dtype=object, na_value=None)
+        return _from_array(values.to_numpy() if hasattr(values, "to_numpy") else values, name)
+    return _from_array(values, name)
+
+
+def _from_array(values: Any, name: str) -> pl.Series:
+    kind = getattr(getattr(values, "dtype", None), "kind", "")
+    if kind in ("M", "m"):
+        values = values.astype(f"{kind}8[us]")
+    values = values.tolist() if kind == "O" else values
+    try:
+        return pl.Series(name, values, nan_to_null=True)
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):  # mixed types are read as a file's are
+        return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
+
+
+def from_frame(source: Any, names: Sequence[str]) -> pl.DataFrame:
+    if isinstance(source, pl.LazyFrame):
+        return source.collect()
+    if isinstance(source, pl.DataFrame):
+        return source
+    import narwhals
+
+    try:
+        if narwhals.dependencies.is_pandas_dataframe(source):
+            # Column by column, which needs no pyarrow. A role may name the index.
+            source = source.reset_index() if set(source.index.names) & set(names) - set(source.columns) else source
+            return pl.DataFrame([to_series(column, str(name)) for name, column in source.items()])
+        if isinstance(source, Mapping):
+            return pl.DataFrame([to_series(column, str(name)) for name, column in source.items()])
+        if isinstance(source, list):
+            return pl.from_dicts(source, infer_schema_length=None, strict=False)
+        return pl.DataFrame(narwhals.from_native(source, eager_only=True).to_polars())
+    except (TypeError, ValueError, AttributeError, pl.exceptions.PolarsError) as error:
+        raise InputError(
+            f"Cannot read a {type(source).__name__} as a table ({listed(str(error).splitlines()[:1])}). "
+            "Pass a path, or a Polars, pandas or Arrow frame with one name a column."
+        ) from None

@@ -1,0 +1,116 @@
+"""Columns as instants."""
+
+import zoneinfo
+from typing import Any
+
+import polars as pl
+
+from walkgate.core.errors import InputError, shown
+from walkgate.data.cells import as_text, try_numbers
+from walkgate.data.table import Table, to_series
+
+_ZONE = r"(?i)(\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
+_DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})"
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+_EARLIEST, _LATEST = -8_520_336_000 * 10**6, 10_413_792_000 * 10**6  # the years 1700 and 2300
+_RULE = "a time looks like 2026-07-01, 2026-07-01T19:05:00Z or seconds since 1970. Correct the cell, or remove the row."
+
+
+def as_instants(table: Table, column: str, timezone: str | None = None, date_order: str | None = None) -> pl.Series:
+    """Microseconds since 1970, null where empty. Times without a zone are in `timezone`, by default UTC."""
+    if timezone is not None:
+        _check_zone(timezone)
+    raw = table[column]
+    if raw.dtype in (pl.Date, pl.Datetime):
+        moments = raw.cast(pl.Datetime("us")) if raw.dtype == pl.Date else raw
+        zoned = getattr(moments.dtype, "time_zone", None) is not None
+        instants = moments.dt.epoch("us") if zoned else _in_zone(table, column, moments, timezone)
+    else:
+        numeric = raw.dtype.is_numeric() or not try_numbers(raw.drop_nulls().head(100))[1].any()
+        instants = (
+            _from_numbers(table, column, timezone) if numeric else _from_text(table, column, timezone, date_order)
+        )
+    table.refuse(column, ~instants.is_between(_EARLIEST, _LATEST), _RULE)
+    return instants.alias(column)
+
+
+def instants_of(values: Any, name: str, timezone: str | None = None) -> list[int]:
+    """The same reading, for a few times given as an argument."""
+    column = to_series(values, name)
+    table = Table(column.to_frame(), pl.int_range(1, len(column) + 1, eager=True), f"`{name}`")
+    instants = as_instants(table, name, timezone)
+    table.refuse(name, instants.is_null(), _RULE)
+    return instants.to_list()
+
+
+def _check_zone(timezone: str) -> None:
+    try:
+        zoneinfo.ZoneInfo(timezone)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"The timezone {shown(timezone)} is unknown. Use a name such as 'America/New_York'.") from None
+
+
+def _in_zone(table: Table, column: str, moments: pl.Series, timezone: str | None) -> pl.Series:
+    placed = moments.dt.replace_time_zone(timezone or "UTC", ambiguous="null", non_existent="null")
+    rule = f"clocks in {timezone} skipped or repeated that time. Write it with its offset, such as -05:00."
+    table.refuse(column, placed.is_null() & moments.is_not_null(), rule)
+    return placed.dt.epoch("us")
+
+
+def _from_numbers(table: Table, column: str, timezone: str | None) -> pl.Series:
+    numbers, stray = try_numbers(table[column])
+    numbers = numbers.fill_nan(None)
+    table.refuse(column, stray | (numbers.abs() > 9e18), _RULE)
+    if numbers.is_between(19000101, 22991231).all() and numbers.null_count() < len(numbers):
+        dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime("%Y%m%d", time_unit="us", strict=False)
+        table.refuse(column, dates.is_null() & numbers.is_not_null(), _RULE)
+        return _in_zone(table, column, dates, timezone)
+    # Seconds, milliseconds, microseconds and nanoseconds differ in size for any date since 1973.
+    size = pl.col("number").abs()
+    scale = pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3).when(size < 1e17).then(1.0).otherwise(1e-3)
+    return numbers.to_frame("number").select((pl.col("number") * scale).round().cast(pl.Int64)).to_series()
+
+
+def _from_text(table: Table, column: str, timezone: str | None, date_order: str | None) -> pl.Series:
+    text = as_text(table[column])
+    zoned = text.str.contains(_ZONE)
+    iso = _iso(table, column, text, date_order)
+    instants = (
+        _parse(iso, "%#z").dt.epoch("us") if zoned.any() else pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
+    )
+    if not zoned.all():
+        instants = instants.fill_null(_in_zone(table, column, _parse(iso, ""), timezone))
+    table.refuse(column, instants.is_null() & text.is_not_null(), _RULE)
+    if timezone is None and zoned.any():
+        rule = "other times in the column have a zone and this has none. Set `timezone`, such as 'UTC', to give it one."
+        table.refuse(column, ~zoned, rule)
+    return instants
+
+
+def _iso(table: Table, column: str, text: pl.Series, date_order: str | None) -> pl.Series:
+    """The text with its date as year-month-day, and a space before its clock time."""
+    if not text.str.contains(r"^\d{4}-\d\d-\d\d").all():
+        if text.str.contains(_DAY_AND_MONTH).any():
+            day_first = (date_order or _date_order(table, column, text)) == "day_first"
+            text = text.str.replace(_DAY_AND_MONTH, "${3}-${2}-${1}" if day_first else "${3}-${1}-${2}")
+        text = text.str.replace(r"^(\d{4})[/.](\d{1,2})[/.]", "${1}-${2}-")
+    text = text.str.replace(" UTC", "Z", literal=True).str.replace(" GMT", "Z", literal=True)
+    return text.str.replace("T", " ", literal=True)
+
+
+def _date_order(table: Table, column: str, text: pl.Series) -> str:
+    first, second = (text.str.extract(_DAY_AND_MONTH, part).cast(pl.Int64, strict=False) for part in (1, 2))
+    if (first > 12).any() == (second > 12).any():
+        rule = "that may be day first or month first. Set `date_order` to 'day_first' or 'month_first'."
+        table.refuse(column, first != second, rule)
+    return "day_first" if (first > 12).any() else "month_first"
+
+
+def _parse(iso: pl.Series, zone: str) -> pl.Series:
+    layouts = [f"%Y-%m-%d {clock}{zone}" for clock in _CLOCKS] + ([] if zone else ["%Y-%m-%d"])
+    parsed = iso.str.to_datetime(layouts[0], time_unit="us", strict=False)
+    for layout in layouts[1:]:
+        if parsed.null_count() == iso.null_count():
+            break
+        parsed = parsed.fill_null(iso.str.to_datetime(layout, time_unit="us", strict=False))
+    return parsed
