@@ -1,0 +1,1 @@
+"""Recipes, the encoder, the models and the one path that fits them."""

@@ -1,0 +1,107 @@
+"""The default model: LightGBM made fit for weak signals."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from walkgate.core.arrays import Floats, Rows
+from walkgate.data.target import Target
+from walkgate.models.encoder import Encoder
+from walkgate.models.learner import Parameter, Params, Sample, State
+from walkgate.models.lightgbm_api import Binned, Booster, canonical
+
+MAX_ROUNDS = 300
+PATIENCE = 12
+ROUNDS_UNCHECKED = 30
+"""For rows too few to set a check aside."""
+
+_OBJECTIVES = {"binary": ("binary", "l2"), "number": ("regression", "l2"), "classes": ("multiclass", "multi_logloss")}
+
+
+class Trees:
+    def __init__(self, text: bytes, target: Target) -> None:
+        self._text, self._outputs = text, len(target.classes) or 1
+        self._booster = Booster.from_text(text)
+
+    def predict(self, X: Floats) -> Floats:
+        return self._booster.predict(X, self._outputs)
+
+    def state(self) -> State:
+        return {"lightgbm": self._text}
+
+
+class LightGBM:
+    parameters: Mapping[str, Parameter] = {
+        "num_leaves": Parameter(8, 2, 64),
+        "min_data_in_leaf": Parameter(50, 10, 500),
+        "lambda_l2": Parameter(30.0, 1.0, 300.0),
+    }
+
+    def fit(self, sample: Sample, params: Params) -> Trees:
+        settings = _settings(sample) | canonical(params) | _fixed(sample)
+        most = int(settings.pop("num_iterations", MAX_ROUNDS))
+
+        def binned(rows: Rows | slice, reference: Binned | None = None) -> Binned:
+            weights = None if sample.weights is None else sample.weights[rows]
+            return Binned(sample.X[rows], sample.label[rows], weights, settings, reference)
+
+        rounds = min(most, ROUNDS_UNCHECKED)
+        if fold := sample.stopping_fold():
+            bins = binned(fold.train)
+            rounds = _best_rounds(Booster.start(bins, settings, binned(fold.test, bins)), most)
+        # The newest rows matter most, so the model that is kept has seen them. It learns its bins afresh.
+        booster = Booster.start(binned(slice(None)), settings)
+        for _ in range(rounds):
+            booster.grow()
+        return Trees(booster.to_text(), sample.target)
+
+    def restore(self, state: State, encoder: Encoder, target: Target, params: Params) -> Trees:
+        return Trees(state["lightgbm"], target)
+
+
+def _best_rounds(booster: Booster, most: int) -> int:
+    best_loss, best = np.inf, 1
+    for rounds in range(1, most + 1):
+        booster.grow()
+        if (loss := booster.checked_loss()) < best_loss:
+            best_loss, best = loss, rounds
+        elif rounds - best >= PATIENCE:
+            break
+    return best
+
+
+def learning_rate(rows: int) -> float:
+    """More rows bear larger steps, which saves rounds."""
+    return float(np.clip(0.1 * (rows / 10_000) ** 0.35, 0.1, 0.4))
+
+
+def _settings(sample: Sample) -> dict[str, Any]:
+    rows = len(sample.label)
+    return {
+        "num_leaves": 8,
+        "learning_rate": learning_rate(rows),
+        "min_data_in_leaf": int(np.clip(rows // 20, 2, 50)),
+        "lambda_l2": min(30.0, rows / 10),
+        # Random thresholds smooth the fit; searching for the best one mostly finds noise.
+        "extra_trees": True,
+        "max_cat_to_onehot": 32,
+        "max_bin": 63,
+        "bin_construct_sample_cnt": 20_000,
+        "seed": 0,
+    }
+
+
+def _fixed(sample: Sample) -> dict[str, Any]:
+    objective, metric = _OBJECTIVES[sample.target.kind]
+    texts = [place for place, seen in enumerate(sample.encoder.categories) if seen is not None]
+    return {
+        "objective": objective,
+        "metric": metric,
+        "num_class": len(sample.target.classes) or 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "feature_pre_filter": False,
+        "num_threads": 1,
+        "verbosity": -1,
+    } | ({"categorical_feature": texts} if texts else {})

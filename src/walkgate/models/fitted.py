@@ -1,0 +1,123 @@
+"""A fitted recipe: how it predicts, and how it is stored."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from walkgate.core.arrays import Floats
+from walkgate.core.errors import FitError, WalkgateError, shown
+from walkgate.data.dataset import Column
+from walkgate.data.target import Target
+from walkgate.models.encoder import Encoder
+from walkgate.models.learner import Predictor, State
+from walkgate.models.recipe import Recipe
+from walkgate.models.registry import learner_of
+
+
+@contextmanager
+def blamed_on(recipe: Recipe, doing: str) -> Iterator[None]:
+    """A model may be anyone's code; whatever it raises becomes an error that names it."""
+    try:
+        yield
+    except (WalkgateError, MemoryError):
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error).strip().splitlines()[0] if str(error).strip() else ''}"
+        raise FitError(f"The model {shown(recipe.model)} failed to {doing} ({cause}). Check its recipe.") from error
+
+
+@dataclass(frozen=True)
+class Member:
+    """A predictor that sees only its own features."""
+
+    inner: Predictor
+    places: list[int]
+
+    def predict(self, X: Floats) -> Floats:
+        return self.inner.predict(X[:, self.places])
+
+    def state(self) -> State:
+        return self.inner.state()
+
+
+class _Stored(msgspec.Struct):
+    recipe: Recipe
+    target: Target
+    encoder: Encoder
+    state: State
+    learned: State
+
+
+@dataclass(frozen=True)
+class Fitted:
+    recipe: Recipe
+    """With tuned parameters filled in: fitting it again gives the same model."""
+    target: Target
+    encoder: Encoder
+    predictor: Predictor
+    learned: State
+    """For reports: the tuning, blend weights, submodels and effective rows."""
+
+    def predict(self, columns: Mapping[str, Column]) -> Floats:
+        return self.predict_encoded(self.encoder.encode(columns))
+
+    def predict_encoded(self, X: Floats) -> Floats:
+        if not len(X):
+            return self.target.blank(0)
+        with blamed_on(self.recipe, "predict"):
+            prediction = self.predictor.predict(X)
+        expected = (len(X), len(self.target.classes)) if self.target.classes else (len(X),)
+        if prediction.shape != expected:
+            raise FitError(
+                f"The model {shown(self.recipe.model)} gave predictions of shape {prediction.shape}, not {expected}."
+            )
+        if self.target.kind != "number" and (outside := np.abs(prediction - 0.5) > 0.5 + 1e-9).any():
+            value = float(prediction[outside][0])
+            if math.isfinite(value):
+                raise FitError(
+                    f"The model {shown(self.recipe.model)} predicted {value:g}, but a probability is from 0 to 1."
+                )
+        return prediction
+
+    def to_bytes(self) -> bytes:
+        with blamed_on(self.recipe, "be stored"):
+            stored = _Stored(self.recipe, self.target, self.encoder, self.predictor.state(), self.learned)
+            return msgspec.msgpack.encode(stored)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        stored = msgspec.msgpack.decode(content, type=_Stored)
+        with blamed_on(stored.recipe, "load"):
+            predictor = _restore(stored.recipe, stored.state, stored.encoder, stored.target)
+        return cls(stored.recipe, stored.target, stored.encoder, predictor, stored.learned)
+
+
+def _restore(recipe: Recipe, state: State, encoder: Encoder, target: Target) -> Predictor:
+    """Undo `state()`, layer by layer, in the order in which the Fitter builds them."""
+    if recipe.calibrate:
+        from walkgate.models.calibration import Calibrated
+
+        return Calibrated(
+            _restore(replace(recipe, calibrate=None), state["inner"], encoder, target), state["curve"], target
+        )
+    if recipe.per_segment:
+        from walkgate.models.segments import Segmented
+
+        plain = replace(recipe, per_segment=False)
+        own = {code: _restore(plain, part, encoder, target) for code, part in state["own"]}
+        return Segmented(_restore(plain, state["overall"], encoder, target), state["place"], own)
+    if recipe.members:
+        from walkgate.models.blend import Blend
+
+        members = [
+            Member(_restore(member, part, encoder.select(member.features), target), encoder.places(member.features))
+            for member, part in zip(recipe.members, state["members"], strict=True)
+        ]
+        return Blend(members, state["weights"])
+    return learner_of(recipe, target).restore(state, encoder, target, recipe.params)

@@ -1,0 +1,153 @@
+"""The one path that fits a recipe, and the fold runner built on it."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from walkgate.core.arrays import Floats
+from walkgate.core.errors import FitError
+from walkgate.core.parallel import CORE, each
+from walkgate.data.dataset import Dataset
+from walkgate.models.blend import Blend, blend_weights
+from walkgate.models.calibration import Calibrated, learn_curve
+from walkgate.models.decay import NEGLIGIBLE, decay_weights, effective_rows
+from walkgate.models.encoder import Encoder
+from walkgate.models.fitted import Fitted, Member, blamed_on
+from walkgate.models.forecasts import Forecasts, inner_folds, unusable_cause
+from walkgate.models.learner import Params, Predictor, Sample, State
+from walkgate.models.recipe import Recipe
+from walkgate.models.registry import code_digest, learner_of
+from walkgate.models.segments import Segmented, compare_segments, segment_masks
+from walkgate.models.tuner import tune
+from walkgate.splits.forward import Fold
+from walkgate.stats.losses import Loss
+
+
+class FitCache:
+    """Fits and fold forecasts, by a hash of all that went into them."""
+
+    def __init__(self, entries: Mapping[str, bytes] | None = None) -> None:
+        self._earlier = dict(entries or {})
+        self.used: dict[str, bytes] = {}
+        """The entries that were read or made; the rest are stale."""
+
+    def get(self, key: str, make: Callable[[], bytes]) -> bytes:
+        if key not in self.used:
+            self.used[key] = self._earlier[key] if key in self._earlier else make()
+        return self.used[key]
+
+    def keep(self, key: str) -> None:
+        if key in self._earlier:
+            self.used[key] = self._earlier[key]
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Fits resolved recipes on settled rows."""
+
+    loss: Loss
+    cache: FitCache | None = None
+    champions: Sequence[tuple[int, Recipe]] = ()
+    """Each champion, with the data time from which it reigned: a tuner anchors on them."""
+
+    def fit(self, recipe: Recipe, data: Dataset, as_of: int | None = None) -> Fitted:
+        if self.cache is None:
+            return self._fit(recipe, data, as_of)
+        key = self._key(recipe, data, as_of)
+        return Fitted.from_bytes(self.cache.get(key, lambda: self._fit(recipe, data, as_of).to_bytes()))
+
+    def forecast(self, recipe: Recipe, data: Dataset, folds: Sequence[Fold]) -> Forecasts:
+        """Fit on each usable fold's training rows, and predict its test rows."""
+        data = data.select(recipe.features)
+        models = [cache(partial(self._fit_fold, recipe, data, fold)) for fold in folds]
+        predictions = each(lambda parts: self._predict_fold(recipe, data, *parts), zip(folds, models, strict=True))
+        return Forecasts.collect(data, folds, predictions, models)
+
+    def _fit_fold(self, recipe: Recipe, data: Dataset, fold: Fold) -> Fitted:
+        return self.fit(recipe, data.take(fold.train), fold.start)
+
+    def _predict_fold(self, recipe: Recipe, data: Dataset, fold: Fold, model: Callable[[], Fitted]) -> Floats | None:
+        if unusable_cause(data, fold):
+            return None
+        if self.cache is None:
+            return model().predict(data.take(fold.test).columns)
+        fit_key, tested = self._key(recipe, data.take(fold.train), fold.start), data.take(fold.test)
+        self.cache.keep(fit_key)
+        key = _hash(fit_key, tested.digest(labels=False))
+        content = self.cache.get(key, lambda: model().predict(tested.columns).tobytes())
+        return np.frombuffer(content).reshape(data.target.blank(len(tested)).shape)
+
+    def _anchor(self, recipe: Recipe, as_of: int | None) -> Params:
+        reigning = [champion for since, champion in self.champions if as_of is None or since <= as_of]
+        return reigning[-1].params if recipe.tune and reigning and reigning[-1].model == recipe.model else {}
+
+    def _key(self, recipe: Recipe, data: Dataset, as_of: int | None) -> str:
+        settings = msgspec.json.encode([self.loss, self._anchor(recipe, as_of), data.target], order="sorted").decode()
+        return _hash(recipe.identity, code_digest(recipe), settings, data.select(recipe.features).digest())
+
+    def _fit(self, recipe: Recipe, data: Dataset, as_of: int | None) -> Fitted:
+        if not len(data) or not np.ptp(data.label):
+            raise FitError("The training rows do not have two different labels yet. Import more settled rows.")
+        learned: State = {}
+        if recipe.tune:
+            with blamed_on(recipe, "be tuned"):
+                tuning = tune(recipe, data, self._anchor(recipe, as_of), self.loss, self._inner)
+            learned["tuning"] = msgspec.to_builtins(tuning)
+            recipe = replace(recipe, tune=False, params=recipe.params | tuning.params)
+        encoder = Encoder.learn(data.columns, recipe.features)
+        return Fitted(recipe, data.target, encoder, self._build(recipe, data, encoder, learned), learned)
+
+    def _inner(self, recipe: Recipe, data: Dataset, folds: Sequence[Fold]) -> Forecasts:
+        return Fitter(self.loss).forecast(recipe, data, folds)
+
+    def _build(self, recipe: Recipe, data: Dataset, encoder: Encoder, learned: State) -> Predictor:
+        if recipe.calibrate:
+            raw = replace(recipe, calibrate=None)
+            curve = learn_curve(recipe.calibrate, self._inner(raw, data, inner_folds(data)))
+            return Calibrated(self._build(raw, data, encoder, learned), curve, data.target)
+        if recipe.per_segment:
+            return self._segmented(replace(recipe, per_segment=False), data, encoder, learned)
+        if recipe.members:
+            decay = {"decay": recipe.decay, "half_life": recipe.half_life}
+            members = tuple(member if member.decay_time else replace(member, **decay) for member in recipe.members)
+            learned["blend_weights"] = weights = blend_weights(replace(recipe, members=members), data, self._inner)
+            built = [self._build(member, data, encoder.select(member.features), {}) for member in members]
+            places = [encoder.places(member.features) for member in members]
+            return Blend([Member(*parts) for parts in zip(built, places, strict=True)], weights)
+        return _fit_model(recipe, data, encoder, learned)
+
+    def _segmented(self, plain: Recipe, data: Dataset, encoder: Encoder, learned: State) -> Segmented:
+        folds = inner_folds(data)
+        results = compare_segments(plain, data, folds, self._inner(plain, data, folds), self._inner, self.loss)
+        learned["segments"] = msgspec.to_builtins(results)
+        place, masks = encoder.names.index(str(data.segment)), segment_masks(data)
+        codes = encoder.categories[place] or ()
+        own = {
+            codes.index(result.segment): self._build(plain, data.take(masks[result.segment]), encoder, {})
+            for result in results
+            if result.adopted
+        }
+        return Segmented(self._build(plain, data, encoder, learned), place, own)
+
+
+def _fit_model(recipe: Recipe, data: Dataset, encoder: Encoder, learned: State) -> Predictor:
+    weights = None
+    if recipe.decay_time:
+        weights = decay_weights(data.time, recipe.decay_time)
+        if np.ptp(data.label[weights >= NEGLIGIBLE]):
+            data, weights = data.take(weights >= NEGLIGIBLE), weights[weights >= NEGLIGIBLE]
+        learned["effective_rows"] = effective = effective_rows(weights)
+        # Summing to the effective rows keeps penalties as strong as the evidence is thin.
+        weights = weights * effective / weights.sum()
+    learner = learner_of(recipe, data.target)
+    with CORE, blamed_on(recipe, "fit"):
+        return learner.fit(Sample(data.select(()), encoder.encode(data.columns), encoder, weights), recipe.params)
+
+
+def _hash(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()

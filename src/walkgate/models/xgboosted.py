@@ -1,0 +1,71 @@
+"""XGBoost, as cautious as the default model, and stored in its own format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from walkgate.core.arrays import Floats, Rows
+from walkgate.core.extras import require
+from walkgate.data.target import Target
+from walkgate.models.boosted import MAX_ROUNDS, PATIENCE, ROUNDS_UNCHECKED, learning_rate
+from walkgate.models.encoder import Encoder
+from walkgate.models.learner import Parameter, Params, Sample, State
+
+_OBJECTIVES = {"binary": "binary:logistic", "number": "reg:squarederror", "classes": "multi:softprob"}
+
+
+def _matrix(X: Floats, encoder: Encoder, **fields: Any) -> Any:
+    types = ["q" if seen is None else "c" for seen in encoder.categories]
+    return require("xgboost", "xgboost").DMatrix(X, feature_types=types, enable_categorical=True, nthread=1, **fields)
+
+
+@dataclass(frozen=True)
+class Trees:
+    booster: Any
+    encoder: Encoder
+
+    def predict(self, X: Floats) -> Floats:
+        prediction: Floats = self.booster.predict(_matrix(X, self.encoder)).astype(float)
+        return prediction
+
+    def state(self) -> State:
+        return {"xgboost": bytes(self.booster.save_raw("ubj"))}
+
+
+class XGBoost:
+    parameters: Mapping[str, Parameter] = {
+        "max_depth": Parameter(3, 1, 8),
+        "min_child_weight": Parameter(10.0, 1.0, 100.0),
+        "reg_lambda": Parameter(30.0, 1.0, 300.0),
+    }
+
+    def fit(self, sample: Sample, params: Params) -> Trees:
+        xgboost = require("xgboost", "xgboost")
+        rows = len(sample.label)
+        settings = {
+            "max_depth": 3,
+            "min_child_weight": min(10.0, rows / 80),
+            "reg_lambda": min(30.0, rows / 10),
+            "learning_rate": learning_rate(rows),
+            "max_bin": 64,
+            "max_cat_to_onehot": 32,
+            **params,
+            "objective": _OBJECTIVES[sample.target.kind],
+            "nthread": 1,
+            **({"num_class": len(sample.target.classes)} if sample.target.classes else {}),
+        }
+        most = settings.pop("n_estimators", MAX_ROUNDS)
+
+        def matrix(part: Rows | slice) -> Any:
+            weight = None if sample.weights is None else sample.weights[part]
+            return _matrix(sample.X[part], sample.encoder, label=sample.label[part], weight=weight)
+
+        rounds = min(most, ROUNDS_UNCHECKED)
+        if fold := sample.stopping_fold():
+            checks = {"evals": [(matrix(fold.test), "check")], "early_stopping_rounds": PATIENCE, "verbose_eval": False}
+            rounds = xgboost.train(settings, matrix(fold.train), most, **checks).best_iteration + 1
+        return Trees(xgboost.train(settings, matrix(slice(None)), rounds), sample.encoder)
+
+    def restore(self, state: State, encoder: Encoder, target: Target, params: Params) -> Trees:
+        booster = require("xgboost", "xgboost").Booster({"nthread": 1}, model_file=bytearray(state["xgboost"]))
+        return Trees(booster, encoder)
