@@ -1,0 +1,243 @@
+"""audit: how good is this model really?"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import polars as pl
+
+from walkgate.core.durations import Duration, parse_duration
+from walkgate.core.errors import InputError, shown
+from walkgate.core.findings import Finding, finding, worst_first
+from walkgate.core.parallel import each
+from walkgate.core.results import Progress, Result, quiet
+from walkgate.data.load import VOID
+from walkgate.data.roles import Roles
+from walkgate.data.splitters import plan_folds
+from walkgate.evaluation import variations
+from walkgate.evaluation.features import Reliance, reliance, screen_features, single_feature
+from walkgate.evaluation.history import History, load_for
+from walkgate.evaluation.leaks import find_leak
+from walkgate.evaluation.predictions import forecast_table, read_predictions
+from walkgate.evaluation.table_checks import table_findings
+from walkgate.evaluation.validation import Validation, summarise, validation_findings
+from walkgate.models.fitter import Fitter
+from walkgate.models.forecasts import Forecasts, is_finite
+from walkgate.models.recipe import Recipe
+from walkgate.models.segments import SegmentResult
+from walkgate.splits.forward import Fold, no_usable_fold
+from walkgate.stats.intervals import Estimate
+from walkgate.stats.losses import row_losses
+from walkgate.stats.paired import round_up
+from walkgate.stats.scores import Metric
+from walkgate.stats.units import MIN_UNITS
+
+AuditVerdict = Literal["skill", "no_skill", "unclear", "leak_suspected"]
+
+
+class Baseline(Result, frozen=True):
+    name: str
+    kind: Literal["base_rate", "best_feature", "column"]
+    rows: int
+    score: Estimate
+    loss: float
+    model_gain: Estimate
+    """The baseline's loss minus the model's, on the same rows."""
+
+
+class Placebo(Result, frozen=True):
+    random: Estimate
+    walk_forward: Estimate
+
+
+class Audit(Result, frozen=True):
+    verdict: AuditVerdict
+    reason: str
+    leakage: str
+    """How much of the shuffled score does not survive, in words."""
+    rows: int
+    pending: int
+    void: int
+    label_type: str
+    base_rate: float
+    floor: float
+    random: Estimate
+    group_holdout: Estimate
+    walk_forward: Validation
+    more_rows: int | None
+    baselines: tuple[Baseline, ...]
+    features: tuple[Reliance, ...]
+    learned: dict[str, Any]
+    """What the last fold's fit chose: tuned parameters, blend weights, submodels."""
+    decay: variations.DecayEffect | None
+    segments: tuple[SegmentResult, ...]
+    placebo: Placebo | None
+    findings: tuple[Finding, ...]
+    forecasts: pl.DataFrame
+    """The out-of-fold forecasts, in time order."""
+
+    not_in_dict: ClassVar[tuple[str, ...]] = ("forecasts",)
+
+
+def audit(
+    table: Any,
+    *,
+    model: Any = None,
+    folds: int = 4,
+    cuts: Sequence[Any] | None = None,
+    test_span: Duration | None = None,
+    train_span: Duration | None = None,
+    baseline: str | Sequence[str] = (),
+    floor: float | None = None,
+    decay: str | bool = False,
+    segments: bool = False,
+    placebo: bool = False,
+    progress: Progress = quiet,
+    **roles: Any,
+) -> Audit:
+    """Score a model under a shuffled split, a whole-group holdout and purged walk-forward folds.
+
+    `table` is a path or a frame, and `roles` name its columns. `model` is a model's name, a scikit-learn estimator,
+    a formula or a `Recipe`. `baseline` names columns of your own predictions to set beside it. `decay` (True, or a
+    duration), `segments` and `placebo` each add a comparison. docs/audit.md has the rest.
+    """
+    given, recipe = Roles.of(roles), Recipe.of(model)
+    if segments and not given.segment:
+        raise InputError("The segment comparison needs the `segment` role. Name the column that holds the segments.")
+    parse_duration(decay if isinstance(decay, str) else None, "decay", positive=isinstance(decay, str))
+    progress("reading the table")
+    history, recipe = load_for(table, given, recipe)
+    loaded, data = history.loaded, history.data
+    outer, moved = plan_folds(data.time, data.ready, folds, cuts, test_span, train_span, given.timezone)
+    own_columns = {
+        name: read_predictions(loaded.table, name, data.target)
+        for name in ([part.strip() for part in baseline.split(",")] if isinstance(baseline, str) else baseline)
+    }
+
+    progress(f"fitting {len(outer)} walk-forward folds and the shuffled splits on {len(data):,} rows")
+    fitter = Fitter({data.target.loss: 1.0})
+    tested = variations.FINE_TESTED if given.group else variations.ROUGH_TESTED
+    jobs: list[Callable[[], Any]] = [
+        lambda: screen_features(data, outer, recipe.features),
+        lambda: variations.group_holdout_score(fitter, recipe, data, tested),
+        lambda: variations.shuffled_score(fitter, recipe, data, tested),
+        lambda: fitter.forecast(recipe, data, outer),
+    ]
+    alone, group_holdout, random, forecasts = each(lambda job: job(), jobs)
+    validation = summarise(data, outer, forecasts)
+    if not validation.usable_folds:
+        raise no_usable_fold([str(fold.cause) for fold in validation.folds])
+
+    progress("looking for leaks, and for what the score rests on")
+    leak = find_leak(fitter, recipe, data, outer, forecasts, alone, given.trust)
+    found = [*history.findings, *table_findings(loaded), *validation_findings(validation, forecasts, moved)]
+    metric = forecasts.metric
+    floor = metric.floor if floor is None else floor
+    if not metric.chance <= floor < 1:
+        raise InputError(f"`floor` is {shown(floor)}, but must be from {metric.chance} up to 1. Correct it.")
+    verdict, reason, more_rows = _conclude(validation, forecasts, floor, leak, len(data))
+
+    extras = [name for name, wanted in (("decay", decay), ("segments", segments), ("placebo", placebo)) if wanted]
+    if extras:
+        progress(f"running the comparisons: {', '.join(extras)}")
+    shifted = _placebo(fitter, recipe, history, outer) if placebo else None
+    if shifted and shifted.walk_forward.low > metric.chance:
+        message = f"With labels shifted in time, walk-forward still scores {shifted.walk_forward.estimate:.3f}."
+        found.append(finding("placebo_skill", message, "Look for a shared trend or season, or raise `horizon`."))
+    void = int(loaded.frame[VOID].sum())
+    return Audit(
+        verdict=verdict,
+        reason=reason,
+        leakage=_leakage(random.estimate, group_holdout.estimate, validation.estimate, metric),
+        rows=len(loaded.data),
+        pending=len(loaded.data) - len(data) - void,
+        void=void,
+        label_type=data.target.kind,
+        base_rate=math.nan if data.target.classes else float(data.label.mean()),
+        floor=floor,
+        random=random,
+        group_holdout=group_holdout,
+        walk_forward=validation,
+        more_rows=more_rows,
+        baselines=_baselines(history, outer, forecasts, alone, own_columns),
+        features=tuple(reliance(data, forecasts)),
+        learned=forecasts.models[max(forecasts.fold_scores)]().learned,
+        decay=variations.decay_effect(fitter, recipe, data, outer, forecasts, decay if isinstance(decay, str) else None)
+        if decay or recipe.decay_time
+        else None,
+        segments=variations.segment_results(fitter, recipe, data, outer, forecasts) if segments else (),
+        placebo=shifted,
+        findings=worst_first([*([leak] if leak else []), *found]),
+        forecasts=forecast_table(loaded.frame, given, forecasts),
+    )
+
+
+def _conclude(
+    validation: Validation, forecasts: Forecasts, floor: float, leak: Finding | None, rows: int
+) -> tuple[AuditVerdict, str, int | None]:
+    """The verdict, its reason, and how many more rows would settle an unclear one."""
+    metric, estimate, low, high = forecasts.metric, validation.estimate, validation.low, validation.high
+    interval = f" (95% interval {low:.3f} to {high:.3f})" if math.isfinite(low) else ""
+    scored = f"Walking forward, the model scores {metric.title} {estimate:.3f}{interval}"
+    blocks = len(forecasts.intervals.blocks)
+    if leak:
+        return "leak_suspected", f"{scored}, but do not believe it. {leak.message}", None
+    if blocks < MIN_UNITS or not math.isfinite(low):
+        more = round_up(rows * max(MIN_UNITS / blocks - 1, 1))
+        return "unclear", f"{scored}, on too short a history for a verdict. That needs about {more:,} more rows.", more
+    if high < floor:
+        return "no_skill", f"{scored}, which rules out the floor of {floor:g}.", None
+    if low > metric.chance:
+        under = f" It is under the floor of {floor:g} that a champion needs." if estimate < floor else ""
+        return "skill", f"{scored}, which clears chance.{under}", None
+    # The interval narrows with the root of the rows, until one of its ends passes chance or the floor.
+    distance = max(estimate - metric.chance, floor - estimate, 1e-3)
+    more = round_up(rows * max(((high - low) / 2 / distance) ** 2 - 1, 0.05))
+    return "unclear", f"{scored}: it may have skill, or none. About {more:,} more rows would settle it.", more
+
+
+def _leakage(random: float, grouped: float, forward: float, metric: Metric) -> str:
+    if math.isnan(random):
+        return "There are too few rows to score a shuffled split."
+    claim = f"A shuffled split would report {metric.title} {random:.3f}"
+    if random - forward < 0.005 or random <= metric.chance:
+        return f"{claim}, no more than walking forward: shuffling hides nothing here."
+    share = min(1.0, (random - forward) / (random - metric.chance))
+    causes = "from training on neighbouring and later rows"
+    if random - 0.002 > grouped > forward:
+        causes = f"{random - grouped:.3f} from rows of one group on both sides, {grouped - forward:.3f} from later rows"
+    return f"{claim}. {share:.0%} of that edge over chance is leakage that production will not have ({causes})."
+
+
+def _baselines(
+    history: History,
+    folds: Sequence[Fold],
+    forecasts: Forecasts,
+    alone: dict[str, Forecasts],
+    own_columns: dict[str, Any],
+) -> tuple[Baseline, ...]:
+    loss = {history.data.target.loss: 1.0}
+
+    def beside(name: str, kind: Any, prediction: Any) -> Baseline:
+        present = is_finite(prediction)
+        if not present.any():
+            return Baseline(name, kind, 0, Estimate(), math.nan, Estimate())
+        model = forecasts if present.all() else forecasts.take(present)
+        other = model.predicting(prediction[present])
+        own, theirs = (row_losses(loss, model.rows.label, side.prediction) for side in (model, other))
+        return Baseline(name, kind, len(other), other.score(), float(theirs.mean()), model.intervals.mean(theirs - own))
+
+    found = [beside("base rate", "base_rate", forecasts.base_rate)]
+    if alone:
+        best = max(alone, key=lambda name: np.nan_to_num(alone[name].mean_score, nan=-np.inf))
+        found.append(beside(best, "best_feature", single_feature(history.data, folds, best).prediction))
+    return (*found, *(beside(name, "column", values[forecasts.rows.row]) for name, values in own_columns.items()))
+
+
+def _placebo(fitter: Fitter, recipe: Recipe, history: History, folds: Sequence[Fold]) -> Placebo:
+    shifted = variations.with_shifted_labels(history.data)
+    return Placebo(
+        variations.shuffled_score(fitter, recipe, shifted, variations.ROUGH_TESTED),
+        fitter.forecast(recipe, shifted, folds).score(),
+    )

@@ -1,0 +1,164 @@
+"""compare: is one column of predictions really better than another?"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from walkgate.core.arrays import Bools, Floats
+from walkgate.core.durations import DAY
+from walkgate.core.errors import InputError, shown, unknown
+from walkgate.core.findings import Finding, finding, worst_first
+from walkgate.data.roles import Roles
+from walkgate.data.table import Table, read_table
+from walkgate.data.target import Target
+from walkgate.evaluation.history import load_history
+from walkgate.evaluation.predictions import read_predictions
+from walkgate.models.forecasts import is_finite
+from walkgate.models.recipe import prediction_columns
+from walkgate.stats.losses import Loss, outcomes
+from walkgate.stats.paired import Evidence, Looks, Pair, Rule
+from walkgate.stats.units import MIN_UNITS
+
+_SPANS_HOURS = 2 * DAY
+
+
+class Comparison(Evidence, frozen=True, kw_only=True):
+    champion: str
+    challenger: str
+    sequential: bool
+    decided_after_rows: int | None
+    reason: str
+    findings: tuple[Finding, ...]
+
+
+def checked_loss(loss: str | Mapping[str, float] | None, target: Target) -> Loss:
+    """A loss's name, or weights by name, checked against the kind of label."""
+    weights = {loss or target.loss: 1.0} if loss is None or isinstance(loss, str) else dict(loss)
+    for name, weight in weights.items():
+        if name not in target.losses:
+            raise unknown("loss", name, target.losses, " for this kind of label")
+        if not isinstance(weight, int | float) or not 0 < weight < math.inf:
+            raise InputError(f"The weight of {name} is {shown(weight)}, but must be a positive number. Correct it.")
+    return weights or {target.loss: 1.0}
+
+
+def check_min_effect(min_effect: float | None) -> None:
+    if min_effect is not None and not (isinstance(min_effect, int | float) and 0 <= min_effect < math.inf):
+        raise InputError(f"`min_effect` is {shown(min_effect)}, but must be a number, 0 or more. Try 0.0005.")
+
+
+def compare(
+    table: Any,
+    *,
+    champion: str,
+    challenger: str,
+    sequential: bool = False,
+    min_effect: float | None = None,
+    loss: str | Mapping[str, float] | None = None,
+    **roles: Any,
+) -> Comparison:
+    """Judge two columns of predictions for the same rows.
+
+    One look is valid once. With `sequential`, it looks after every unit of time and the first crossing decides, so it
+    may be run again each night. `min_effect` is the least gain worth a change: by default 0.2% of the champion's loss.
+    """
+    given = Roles.of(roles)
+    check_min_effect(min_effect)
+    loaded, data, _ = load_history(read_table(table, (*given.named, champion, challenger)), given, with_features=False)
+    rule = Rule(checked_loss(loss, data.target), sequential=sequential, min_effect=min_effect, short_span=_SPANS_HOURS)
+    old, new = (read_predictions(loaded.table, name, data.target)[data.row] for name in (champion, challenger))
+    # The declared timing only: units find any further dependence themselves, from the rows up to each look.
+    timing = replace(data.timing, horizon=loaded.data.timing.horizon)
+    pair, both = Pair(data.label, old, new, timing, data.judge), is_finite(old) & is_finite(new)
+    found, nan_rows = [], int(_holds_nan(loaded.table, challenger, data.target)[data.row].sum())
+    if nan_rows or not is_finite(new).any():
+        message = f"{challenger} is NaN in {nan_rows or len(data):,} rows, so it cannot be promoted."
+        found.append(finding("nan_predictions", message, "Make the model handle those rows.", [challenger]))
+    if not both.any():
+        if not found:
+            raise InputError(f"No settled row has both {champion!r} and {challenger!r}. Check the two columns.")
+        return _comparison(Evidence(), champion, challenger, sequential, None, found)
+
+    looks = Looks(pair.take(both), rule)
+    evidence, decisive = looks.at(-1), looks.first_verdict() if sequential else -1
+    decision = looks.at(-1 if decisive is None else decisive)
+    verdict = "undecided" if decision.verdict == "promote" and nan_rows else decision.verdict
+    if not both.all():
+        message = f"{np.count_nonzero(~both):,} rows lack a prediction on one side, and are left out of the figures."
+        if verdict == "promote" and not _survives_gaps(pair, both, rule):
+            verdict, message = "undecided", f"{message} Were the challenger wrong on its gaps, it would not win."
+        found.append(
+            finding("missing_predictions", message, "Fill them in, or remove the rows.", [champion, challenger])
+        )
+    after = decision.rows if sequential and verdict != "undecided" else None
+    more_rows = evidence.more_rows if verdict == "undecided" else None
+    evidence = structs.replace(evidence, verdict=verdict, more_rows=more_rows, by_judge=decision.by_judge)
+    return _comparison(evidence, champion, challenger, sequential, after, found)
+
+
+def _holds_nan(table: Table, name: str, target: Target) -> Bools:
+    """Cells that hold NaN, which is a model's failure; an empty cell is only a gap."""
+    columns = prediction_columns(name, target)
+    cells = [table.spelled(columns)[column].cast(float, strict=False).is_nan().fill_null(False) for column in columns]
+    return np.asarray(np.any([one.to_numpy() for one in cells], axis=0))
+
+
+def _survives_gaps(pair: Pair, both: Bools, rule: Rule) -> bool:
+    """Whether the challenger still wins if it is as wrong as it ever was on each row that it skipped once running."""
+    skipped = is_finite(pair.champion) & ~both & (pair.timing.time >= pair.timing.time[both].min())
+    if not skipped.any():
+        return True
+    truth: Floats = outcomes(pair.label, pair.champion)
+    errors = pair.challenger[both] - truth[both]
+    if truth.ndim == 1:
+        wrong = truth + np.abs(errors).max() * np.where(pair.champion >= truth, 1, -1)
+    else:
+        wrong = np.roll(truth, 1, axis=1)
+    filled = pair.challenger.copy()
+    filled[skipped] = wrong[skipped]
+    looks = Looks(replace(pair, challenger=filled).take(both | skipped), rule)
+    return bool(looks.promote.any() if rule.sequential else looks.promote[-1])
+
+
+def _comparison(
+    evidence: Evidence, champion: str, challenger: str, sequential: bool, after: int | None, found: list[Finding]
+) -> Comparison:
+    reason = explain(evidence, champion, challenger)
+    if after is not None:
+        decided = "Promote" if evidence.verdict == "promote" else "Keep"
+        winner = challenger if evidence.verdict == "promote" else champion
+        reason = f"{decided} {winner}: decided after {after:,} rows. Over the whole table, {figures(evidence)}."
+    extras: dict[str, Any] = {
+        "champion": champion,
+        "challenger": challenger,
+        "sequential": sequential,
+        "decided_after_rows": after,
+    }
+    return Comparison(**structs.asdict(evidence), **extras, reason=reason, findings=worst_first(found))
+
+
+def figures(evidence: Evidence) -> str:
+    bounded = math.isfinite(evidence.low) and math.isfinite(evidence.high)
+    bounds = f"bounds {evidence.low:+.5f} to {evidence.high:+.5f}" if bounded else "no bounds yet"
+    return f"the gain is {evidence.gain:+.5f} ({bounds}) on {evidence.rows:,} rows in {evidence.units:,} units"
+
+
+def explain(evidence: Evidence, champion: str, challenger: str) -> str:
+    """A verdict as one sentence with its figures."""
+    if not evidence.rows:
+        return f"{challenger} against {champion} is undecided: there are no rows to judge on yet."
+    if math.isnan(evidence.gain):
+        return f"{challenger} against {champion} is undecided: some predictions are NaN, and a NaN never passes."
+    needed = f"the minimum effect of {evidence.min_effect:.5f}"
+    if evidence.verdict == "promote":
+        how = f"against the judge its lower bound, {evidence.judged_low:+.5f}," if evidence.by_judge else "that"
+        return f"{challenger} beats {champion}: {figures(evidence)}, and {how} clears {needed}."
+    if evidence.verdict == "keep":
+        return f"{champion} stays: for {challenger} {figures(evidence)}, so it does not reach {needed}."
+    wait = f" About {evidence.more_rows:,} more rows would decide." if evidence.more_rows else ""
+    short = f"a verdict needs {MIN_UNITS} units" if evidence.units < MIN_UNITS else f"it must clear {needed}"
+    return f"{challenger} against {champion} is undecided: {figures(evidence)}, and {short}.{wait}"

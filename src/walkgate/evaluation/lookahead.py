@@ -1,0 +1,142 @@
+"""check_lookahead: does a feature function use what was not yet known?"""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from walkgate.core.durations import NEVER, Duration, parse_duration, to_datetime
+from walkgate.core.errors import InputError
+from walkgate.core.findings import Finding, finding
+from walkgate.core.results import Result
+from walkgate.data.cells import as_feature
+from walkgate.data.load import TIME_RULE
+from walkgate.data.table import from_frame, read_table
+from walkgate.data.times import as_instants
+
+Cause = Literal["later_rows", "unknown_outcomes"]
+
+_CAUSES = {"later_rows": "when later rows were cut off", "unknown_outcomes": "when outcomes not yet known were changed"}
+
+
+class Moved(Result, frozen=True):
+    column: str
+    cause: Cause
+    at: datetime
+    """The time of the first row that moved."""
+
+
+class Lookahead(Result, frozen=True):
+    passed: bool
+    columns: tuple[str, ...]
+    checked: tuple[str, ...]
+    moved: tuple[Moved, ...]
+    findings: tuple[Finding, ...]
+
+
+def check_lookahead(
+    fn: Callable[[Any], Any],
+    table: Any,
+    *,
+    time: str,
+    outcomes: str | Sequence[str] = (),
+    label: str | None = None,
+    known_at: str | None = None,
+    horizon: Duration | None = None,
+    id: str | None = None,
+    ignore: Sequence[str] = (),
+    checks: int = 24,
+    timezone: str | None = None,
+) -> Lookahead:
+    """Name each column of `fn(table)` whose earlier values depend on the future.
+
+    At up to `checks` moments, `fn` runs on the table without its later rows, and on the table with other values in
+    `outcomes` (and `label`) wherever those were not yet known. It gets a pandas frame if `table` is one, else a Polars
+    frame, in time order. It must return a row for each row, in that order or with `id`. `ignore` names results that
+    are meant to look ahead, such as a target.
+    """
+    results = [*([outcomes] if isinstance(outcomes, str) else outcomes), *([label] if label else [])]
+    source = read_table(table, [time, *results, *filter(None, (known_at, id))])
+    times = as_instants(source, time, timezone)
+    source.refuse(time, times.is_null(), TIME_RULE)
+    known = (
+        as_instants(source, known_at, timezone).fill_null(NEVER)
+        if known_at
+        else times + parse_duration(horizon, "horizon")
+    )
+    order = np.argsort(times.to_numpy(), kind="stable")
+    when, known_when = times.to_numpy()[order], known.to_numpy()[order]
+    frame = source.frame
+    if source.name != "the table":  # a file is read as text
+        frame = pl.DataFrame([as_feature(source, name, strict=False) for name in frame.columns])
+    frame = frame[order]
+    changed = {name: _other_values(frame[source[name].name]) for name in results}
+    is_pandas = type(table).__module__.startswith("pandas")
+    native = table.iloc[source.numbers.to_numpy()[order] - 1] if is_pandas else None
+
+    def run(rows: int, unknown: Any = None) -> pl.DataFrame:
+        swaps = (
+            {}
+            if unknown is None
+            else {name: other.zip_with(pl.Series(unknown), frame[name]) for name, other in changed.items()}
+        )
+        if native is None:
+            given = frame.head(rows).with_columns(**swaps)
+        else:
+            given = native.iloc[:rows].assign(**{name: values.to_numpy() for name, values in swaps.items()}).copy()
+        return _aligned(fn(given), frame.head(rows), id)
+
+    whole = run(len(when))
+    checked = [name for name in whole.columns if name not in (*results, *ignore, known_at)]
+    moments = np.unique(when)
+    moved: dict[tuple[str, Cause], Moved] = {}
+    for moment in moments[np.unique(np.linspace(0, len(moments) - 1, max(checks, 2)).round().astype(int))]:
+        rows = int(np.searchsorted(when, moment, side="right"))
+        reruns: dict[Cause, pl.DataFrame] = {"later_rows": run(rows)}
+        if results:
+            reruns["unknown_outcomes"] = run(len(when), (known_when > moment) | (when >= moment))
+        for cause, rerun in reruns.items():
+            for name in set(checked) & set(rerun.columns):
+                if len(differs := _differs(whole[name].head(rows), rerun[name].head(rows)).arg_true()):
+                    moved.setdefault((name, cause), Moved(name, cause, to_datetime(when[differs[0]])))
+
+    ordered = tuple(moved[key] for key in sorted(moved))
+    fix = "Compute it from rows and outcomes known at the row's time: shift before rolling, and fit nothing on the whole table."
+    found = [finding("lookahead", f"{one.column} moved {_CAUSES[one.cause]}.", fix, [one.column]) for one in ordered]
+    if not results:
+        message = "No outcome column was named, so a feature that uses its own row's outcome would not be seen."
+        found.append(finding("not_checked", message, "Name the columns that are known only afterwards in `outcomes`."))
+    columns = tuple(dict.fromkeys(one.column for one in ordered))
+    return Lookahead(not columns, columns, tuple(checked), ordered, tuple(found))
+
+
+def _aligned(result: Any, given: pl.DataFrame, id: str | None) -> pl.DataFrame:
+    if not hasattr(result, "columns") and not isinstance(result, dict):
+        result = {str(getattr(result, "name", None) or "result"): result}
+    frame = from_frame(result, [id] if id else [])
+    if id and id in frame.columns:
+        return given.select(id).join(frame.cast({id: given[id].dtype}), on=id, how="left", maintain_order="left")
+    if frame.height != given.height:
+        raise InputError(
+            f"The function returned {frame.height:,} rows for {given.height:,}. Return one for each, or name an `id`."
+        )
+    return frame
+
+
+def _other_values(column: pl.Series) -> pl.Series:
+    """For each cell, a different value of the kind that the column holds."""
+    distinct = column.drop_nulls().unique().sort()
+    if len(distinct) < 2:
+        return column + 1 if column.dtype.is_numeric() else column.clear(len(column))
+    steps = np.random.default_rng(0).integers(1, len(distinct), len(column))
+    places = (column.rank("dense").cast(pl.Int64) - 1 + pl.Series(steps)) % len(distinct)
+    return distinct.gather(places)
+
+
+def _differs(before: pl.Series, after: pl.Series) -> pl.Series:
+    if before.dtype.is_numeric() and (after.dtype.is_numeric() or after.dtype == pl.Null):
+        one, other = (side.cast(pl.Float64).to_numpy() for side in (before, after))
+        return pl.Series(~np.isclose(one, other, rtol=1e-9, atol=1e-12, equal_nan=True))
+    return before.cast(pl.String).ne_missing(after.cast(pl.String))

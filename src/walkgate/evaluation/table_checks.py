@@ -1,0 +1,52 @@
+"""Findings about a table itself, before any model."""
+
+from collections import Counter
+
+import numpy as np
+
+from walkgate.core.errors import InputError, listed
+from walkgate.core.findings import Finding, finding
+from walkgate.data.cells import is_time_like
+from walkgate.data.load import Loaded
+from walkgate.data.times import as_instants
+
+
+def table_findings(loaded: Loaded) -> list[Finding]:
+    found = [*_repeats(loaded), *_time_columns(loaded)]
+    for name in loaded.features:
+        categories = loaded.data.columns[name].categories or ()
+        spellings = Counter(category.casefold().rstrip(".") for category in categories)
+        if alike := [category for category in categories if spellings[category.casefold().rstrip(".")] > 1]:
+            message = f"{name} has categories that differ only in case or a full stop: {listed(map(repr, alike), 6)}."
+            found.append(finding("similar_categories", message, "If they are the same, spell them alike.", [name]))
+    return found
+
+
+def _repeats(loaded: Loaded) -> list[Finding]:
+    roles, frame = loaded.roles, loaded.frame
+    if frame[roles.time].n_unique() == frame.height:
+        return []
+    content = frame.drop(roles.id) if roles.id and roles.id not in (roles.group, roles.time) else frame
+    if not (repeats := frame.height - len(np.unique(content.hash_rows().to_numpy()))):
+        return []
+    message = f"{repeats:,} of {frame.height:,} rows repeat another row, which flatters a shuffled split."
+    return [finding("repeated_rows", message, "Remove them if they are an accident, such as a join on too few keys.")]
+
+
+def _time_columns(loaded: Loaded) -> list[Finding]:
+    roles, table, found = loaded.roles, loaded.table, []
+    for column in table.frame.get_columns() if not roles.features else ():
+        if column.name in (*roles.named, *loaded.features) or not is_time_like(column):
+            continue
+        try:
+            later = (
+                as_instants(table, column.name, roles.timezone, roles.date_order) > loaded.frame[roles.time]
+            ).mean()
+        except InputError:
+            later = 0.0
+        message, fix = f"{column.name} holds times, so it is not a feature.", "To use it, derive a number from it."
+        if isinstance(later, float) and later > 0.5:
+            message += f" It is later than {roles.time}, so it may not be known when the prediction is due."
+            fix = "If it is when the label was known, make it `known_at`."
+        found.append(finding("time_column", message, fix, [column.name]))
+    return found
