@@ -1,0 +1,1 @@
+"""The nightly loop: import, retrain, trials, rollback and replay."""

@@ -1,0 +1,134 @@
+"""One night's fits and validations, each made once however often it is asked for."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from walkgate.core.findings import Finding
+from walkgate.evaluation import variations
+from walkgate.evaluation.features import screen_features
+from walkgate.evaluation.leaks import find_leak
+from walkgate.evaluation.validation import Validation, summarise, validation_findings
+from walkgate.models.fitted import Fitted
+from walkgate.models.fitter import Fitter
+from walkgate.models.forecasts import Forecasts, is_finite
+from walkgate.models.recipe import Recipe
+from walkgate.models.segments import SegmentResult
+from walkgate.project.rows import ProjectRows
+from walkgate.splits.forward import Fold, equal_cuts, forward_folds
+from walkgate.stats.intervals import Estimate
+from walkgate.stats.scores import METRICS
+from walkgate.store.config import Config
+
+_LATEST_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Assessment:
+    validation: Validation | None
+    failure: str | None
+    """Why the recipe is under the floor."""
+    findings: list[Finding]
+
+
+def stable_cuts(rows: ProjectRows, n_folds: int, cuts: list[int], moved: bool) -> tuple[list[int], bool]:
+    """Yesterday's cuts, so that their fits can be reused, until an outer slice has doubled."""
+    time = rows.training.time
+    if not len(time) or not np.ptp(time):
+        return [], False
+    if len(cuts) == n_folds and time[0] < cuts[0] and cuts[-1] <= time[-1]:
+        sizes = np.diff([0, *np.searchsorted(time, cuts), len(time)])
+        lengths = np.diff([time[0], *cuts, time[-1]])
+        slices = sizes if moved else lengths
+        if slices.max() <= 2 * slices.min():
+            return cuts, moved
+    return equal_cuts(time, n_folds)
+
+
+class Assessor:
+    def __init__(self, rows: ProjectRows, config: Config, fitter: Fitter, cuts: list[int], cuts_moved: bool) -> None:
+        self.rows, self.cuts, self.cuts_moved, self._config, self._fitter = rows, cuts, cuts_moved, config, fitter
+        self._fits: dict[str, Fitted] = {}
+        self._forecasts: dict[str, Forecasts] = {}
+        self._assessments: dict[str, Assessment] = {}
+
+    def anchored_on(self, champions: Sequence[tuple[int, Recipe]]) -> "Assessor":
+        """An assessor that shares this one's work, and whose tuners start from `champions`."""
+        other = copy.copy(self)
+        other._fitter = replace(self._fitter, champions=champions)
+        return other
+
+    def _key(self, recipe: Recipe) -> str:
+        return recipe.identity + (repr(self._fitter.champions) if recipe.tune else "")
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        training = self.rows.training
+        return forward_folds(training.time, training.ready, self.cuts) if self.cuts else []
+
+    def fit(self, recipe: Recipe) -> Fitted:
+        if (key := self._key(recipe)) not in self._fits:
+            self._fits[key] = replace(self._fitter, cache=None).fit(recipe, self.rows.training.select(recipe.features))
+        return self._fits[key]
+
+    def forecasts(self, recipe: Recipe) -> Forecasts:
+        """Walk-forward forecasts of the rows that are not held out."""
+        if (key := self._key(recipe)) not in self._forecasts:
+            self._forecasts[key] = self._fitter.forecast(recipe, self.rows.training, self.folds)
+        return self._forecasts[key]
+
+    def held_out_forecasts(self, recipe: Recipe) -> Forecasts:
+        """The same fold models' forecasts of the held-out rows. Only a trial may ask."""
+        data, trains = self.rows.data, np.flatnonzero(self.rows.trains)
+        held = self.rows.held_out & data.settled
+        windows = forward_folds(data.time, data.ready, self.cuts) if self.cuts else []
+        folds = [
+            replace(fold, train=trains[fold.train], test=window.test[held[window.test]])
+            for fold, window in zip(self.folds, windows, strict=True)
+        ]
+        return self._fitter.forecast(recipe, data, folds)
+
+    def assess(self, recipe: Recipe) -> Assessment:
+        if (key := self._key(recipe)) not in self._assessments:
+            self._assessments[key] = self._assess(recipe)
+        return self._assessments[key]
+
+    def _assess(self, recipe: Recipe) -> Assessment:
+        training, forecasts, settings = self.rows.training, self.forecasts(recipe), self._config.validation
+        validation = summarise(training, self.folds, forecasts)
+        found = validation_findings(validation, forecasts, self.cuts_moved)
+        if not validation.usable_folds:
+            cause = next((fold.cause for fold in validation.folds), "the settled rows do not span any time yet")
+            return Assessment(validation, f"no walk-forward fold is usable ({cause})", found)
+        alone = screen_features(training, self.folds, recipe.features)
+        leak = find_leak(self._fitter, recipe, training, self.folds, forecasts, alone, self._config.data.trust)
+        metric = METRICS[validation.metric]
+        floor = settings.min_auc if metric.name == "auc" else settings.min_r2
+        latest = training.select(recipe.features).take(np.arange(len(training))[-_LATEST_ROWS:])
+        newest = self.fit(recipe).predict(latest.columns)
+        failures = {
+            "it predicts NaN or infinity": not (forecasts.finite.all() and is_finite(newest).all()),
+            f"a leak is suspected in {', '.join(leak.columns) if leak else ''}": leak is not None,
+            f"its walk-forward {metric.title} of {validation.estimate:.3f} is under the floor of {floor:g}": not validation.estimate
+            >= floor,
+            "it predicts the same for every row": not np.ptp(np.nan_to_num(newest, posinf=0, neginf=0), axis=0).max()
+            > 1e-9,
+        }
+        failure = next((reason for reason, failed in failures.items() if failed), None)
+        return Assessment(validation, failure, [*([leak] if leak else []), *found])
+
+    def group_holdout(self, recipe: Recipe) -> Estimate:
+        """On the rows before the last cut, which stay the same from night to night."""
+        if not self.folds:
+            return Estimate()
+        earlier = self.rows.training.select(recipe.features).take(self.folds[-1].train)
+        return variations.group_holdout_score(self._fitter, recipe, earlier, variations.ROUGH_TESTED)
+
+    def decay_effect(self, recipe: Recipe) -> variations.DecayEffect:
+        return variations.decay_effect(self._fitter, recipe, self.rows.training, self.folds, self.forecasts(recipe))
+
+    def segments(self, recipe: Recipe) -> tuple[SegmentResult, ...]:
+        return variations.segment_results(self._fitter, recipe, self.rows.training, self.folds, self.forecasts(recipe))

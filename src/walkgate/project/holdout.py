@@ -1,0 +1,55 @@
+"""Marking rows as held out: one function, on every path."""
+
+import hashlib
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from walkgate.core.arrays import Bools
+from walkgate.core.durations import DAY
+from walkgate.core.errors import InputError, shown
+from walkgate.data.load import Loaded, label_overlap
+from walkgate.stats.intervals import SHORT_SPAN
+from walkgate.stats.units import starting_length
+from walkgate.store.ledger import Holdout
+
+HELD_OUT = "walkgate:held_out"
+
+
+def mark(holdout: Holdout, time: pl.Series, group: pl.Series | None, earlier: pl.DataFrame | None = None) -> Bools:
+    """Which new rows are held out. A row of a group that is in `earlier` takes that group's mark."""
+    rows = pl.DataFrame(
+        {"time": time, "group": group if group is not None else pl.repeat(None, len(time), dtype=pl.String, eager=True)}
+    )
+    start = pl.when(pl.col("group").is_null()).then("time").otherwise(pl.col("time").min().over("group"))
+    unit = "block:" + ((start - holdout.origin) // holdout.block).cast(pl.String)
+    units = rows.select(pl.coalesce("group:" + pl.col("group"), unit) if holdout.by_group else unit).to_series()
+    drawn = [name for name in units.unique() if _lot(holdout.salt, name) < holdout.share]
+    marks = units.is_in(pl.Series(drawn, dtype=pl.String).implode())
+    if group is not None and earlier is not None:
+        known = earlier.select(earlier[group.name].alias("group"), HELD_OUT).drop_nulls().unique("group", keep="first")
+        marks = rows.join(known, on="group", how="left", maintain_order="left")[HELD_OUT].fill_null(marks)
+    return marks.to_numpy()
+
+
+def _lot(salt: str, name: str) -> float:
+    return int.from_bytes(hashlib.blake2b(f"{salt}:{name}".encode(), digest_size=8).digest()) / 2**64
+
+
+def plan_holdout(loaded: Loaded, share: float, salt: str) -> tuple[Holdout, int]:
+    """The holdout to freeze, and how long the labels overlap."""
+    if not (isinstance(share, int | float) and 0 <= share <= 0.5):
+        raise InputError(f"`holdout` is {shown(share)}, but must be a share from 0 to 0.5. The default is 0.2.")
+    roles, data = loaded.roles, loaded.data
+    # A first file of a few hours must not freeze blocks of minutes for good, unless it is dense enough to need them.
+    block = starting_length(data.timing, SHORT_SPAN if len(data) >= 1_000 else 0)
+    holdout = Holdout(share, salt, by_group=bool(roles.group), block=block, origin=0)
+    # Measured on the other rows, so that not even this choice reads a held-out label.
+    held = mark(holdout, loaded.frame[roles.time], loaded.frame[roles.group] if roles.group else None)
+    overlap = label_overlap(data.take(~held[data.row]))
+    if not overlap:
+        return holdout, 0
+    wait = 0 if data.timing.delay is None else int(np.median(data.timing.delay))
+    length = max(block, data.timing.horizon or wait or overlap)
+    return replace(holdout, by_group=False, block=length if length < DAY else -(-length // DAY) * DAY), overlap

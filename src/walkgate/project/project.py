@@ -1,0 +1,140 @@
+"""Project: the nightly loop's public face."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+from walkgate.core.durations import Duration
+from walkgate.core.errors import BusyError, InputError, StoreError
+from walkgate.core.results import Progress, quiet
+from walkgate.data.export import write_table
+from walkgate.evaluation.ablate import MIN_GAIN, Ablation, ablate_rows, column_names
+from walkgate.models.fitter import Fitter
+from walkgate.project import backup, by_hand, creating, overview, predicting, replay, retrain
+from walkgate.project.backup import Backup
+from walkgate.project.replay import Replay
+from walkgate.project.results import Event, History, Imported, Predictions, Status
+from walkgate.project.snapshot import Snapshot
+from walkgate.store.config import DATABASE, read_config
+from walkgate.store.database import Database
+
+Clock = Callable[[], datetime]
+Place = str | os.PathLike[str]
+
+
+def wall_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Project:
+    """A folder with a walkgate.toml and a database. Every call reads both afresh, so an edit needs no reopening."""
+
+    imported: Imported | None = None
+    """What `create` imported."""
+
+    def __init__(self, folder: Place = ".", *, clock: Clock = wall_clock, progress: Progress = quiet) -> None:
+        self.folder, self._clock, self._progress = Path(folder).resolve(), clock, progress
+        read_config(self.folder)
+        if not (self.folder / DATABASE).exists():
+            raise InputError(f"{self.folder} has no {DATABASE}. Run `walkgate init FILE` there, or `restore` a backup.")
+        self._database = Database.at(self.folder / DATABASE)
+        self._database.migrate()
+
+    @classmethod
+    def create(
+        cls,
+        folder: Place,
+        table: Any,
+        *,
+        holdout: float = 0.2,
+        salt: str = "walkgate",
+        clock: Clock = wall_clock,
+        progress: Progress = quiet,
+        **roles: Any,
+    ) -> Self:
+        """Write a commented walkgate.toml and import `table`. The `holdout` share and its `salt` are fixed for good."""
+        imported = creating.create(Path(folder).resolve(), table, roles, holdout, salt, clock())
+        project = cls(folder, clock=clock, progress=progress)
+        project.imported = imported
+        return project
+
+    def add(self, table: Any) -> Imported:
+        """Import rows, all or none. Importing the same table twice changes nothing."""
+        return creating.add(self.folder, self._database, table, self._clock())
+
+    def retrain(self) -> Event:
+        """Validate, refit, judge the trials, and promote or refresh. A second call at the same time is refused."""
+        with self._alone():
+            return retrain.retrain(self._view(), self._clock(), self._progress)
+
+    def status(self) -> Status:
+        return overview.status(self._view(), self._clock())
+
+    def history(self, export: Place | None = None) -> History:
+        """Every night's action and reason. `export` names a CSV, Parquet or JSON Lines file for the fold scores."""
+        record = overview.history(self._view(with_rows=False))
+        if export is not None:
+            write_table(overview.fold_scores(record), Path(export))
+        return record
+
+    def predict(self, table: Any, *, out: Place | None = None) -> Predictions:
+        """The serving version's predictions, in the table's order. `out` names a file to write them to as well."""
+        return predicting.predict(self._view(with_rows=False), table, None if out is None else Path(out))
+
+    def rollback(self, version: int | None = None) -> Event:
+        """Serve an earlier version, by default the one before, and pin it until `resume`."""
+        return by_hand.rollback(self._view(), version, self._clock())
+
+    def resume(self) -> Event:
+        return by_hand.resume(self._view(with_rows=False), self._clock())
+
+    def promote(self, recipe: str, *, force: bool = False, reason: str | None = None) -> Event:
+        """Make a recipe the champion without a trial. It needs `force`, and is recorded with its `reason`."""
+        with self._alone():
+            return by_hand.promote(self._view(), recipe, force, reason, self._clock(), self._progress)
+
+    def replay(self, *, every: Duration = "1d", start: Any = None) -> Replay:
+        """Backtest the loop on the stored rows under five policies. It changes nothing."""
+        return replay.replay(self._view(), every, start, self._progress)
+
+    def ablate(self, columns: str | Sequence[str], *, min_gain: float = MIN_GAIN) -> Ablation:
+        """Whether features earn their place in the champion's recipe. Held-out rows are not read."""
+        view, names = self._view(), column_names(columns)
+        view.config.data.check_features(names)
+        recipe = (view.ledger.champion or view.entries[0]).recipe
+        training = view.rows_with([*recipe.features, *names]).training
+        return ablate_rows(Fitter(view.terms.loss), recipe, training, names, min_gain, view.config.data.trust)
+
+    def backup(self, path: Place) -> Backup:
+        """Write the whole project to one zip file; safe while it is in use."""
+        return backup.backup(self.folder, self._database, Path(path))
+
+    @classmethod
+    def restore(cls, path: Place, folder: Place) -> Self:
+        backup.restore(Path(path), Path(folder))
+        return cls(folder)
+
+    def _view(self, *, with_rows: bool = True) -> Snapshot:
+        return Snapshot.read(self.folder, self._database, with_rows=with_rows)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        # The system releases the lock when its process dies, so a crash leaves nothing to clean up.
+        lock = FileLock(self.folder / "retrain.lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise BusyError(f"Another retrain is running in {self.folder}. Wait for it to finish.") from None
+        except OSError as error:
+            raise StoreError(
+                f"Cannot lock {self.folder}: {error.strerror}. Check its permissions and free space."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()

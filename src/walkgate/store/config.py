@@ -1,0 +1,154 @@
+"""walkgate.toml: reading it, and writing the first one."""
+
+import json
+import sys
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from walkgate.core.durations import parse_duration
+from walkgate.core.errors import InputError, unknown
+from walkgate.data.roles import Roles
+from walkgate.models.recipe import Recipe
+
+CONFIG = "walkgate.toml"
+DATABASE = "walkgate.db"
+
+Section = TypeVar("Section", bound=msgspec.Struct)
+
+
+class ValidationSettings(msgspec.Struct, frozen=True):
+    folds: Annotated[int, Meta(ge=1, le=50)] = 4
+    min_auc: Annotated[float, Meta(ge=0, le=1)] = 0.55
+    min_r2: Annotated[float, Meta(ge=-1, le=1)] = 0.01
+
+
+class PromotionSettings(msgspec.Struct, frozen=True):
+    policy: Literal["sequential", "holdout"] = "sequential"
+    min_effect: Annotated[float, Meta(ge=0, le=1e300)] | None = None
+    loss: str | dict[str, float] | None = None
+    rest: str = "30d"
+
+
+class AlarmSettings(msgspec.Struct, frozen=True):
+    stale_after: str = "3d"
+    max_age: str = "30d"
+
+
+class Config(msgspec.Struct, frozen=True):
+    data: Roles
+    recipes: dict[str, Recipe]
+    validation: ValidationSettings = ValidationSettings()
+    promotion: PromotionSettings = PromotionSettings()
+    alarms: AlarmSettings = AlarmSettings()
+
+
+_SECTIONS: dict[str, Any] = {"validation": ValidationSettings, "promotion": PromotionSettings, "alarms": AlarmSettings}
+_DURATIONS = ("rest", "stale_after", "max_age")
+
+
+def read_config(folder: Path) -> Config:
+    try:
+        text = (folder / CONFIG).read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(
+            f"{folder} has no {CONFIG}, so it is not a project. Run `walkgate init FILE` there, or point -C at one."
+        ) from None
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot read {folder / CONFIG}: {error}. Save it as UTF-8, and make it readable.") from None
+    config = parse_config(text)
+    if str(folder) not in sys.path and any(map(_names_code, config.recipes.values())):
+        sys.path.append(str(folder))
+    return config
+
+
+def _names_code(recipe: Recipe) -> bool:
+    return ":" in recipe.model or "." in recipe.model or any(map(_names_code, recipe.members))
+
+
+def parse_config(text: str) -> Config:
+    try:
+        tables = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
+        raise InputError(f"{CONFIG} is not valid TOML: {error}. Correct that line.") from None
+    for name, table in tables.items():
+        if name not in Config.__struct_fields__:
+            raise _misplaced(name, "table", Config.__struct_fields__, f" in {CONFIG}")
+        if not isinstance(table, dict):
+            raise InputError(f"In {CONFIG}, `{name}` is a table. Start it with a line [{name}].")
+    recipes = {}
+    for name, table in tables.get("recipes", {}).items():
+        if not isinstance(table, dict):
+            raise InputError(f"In {CONFIG}, `recipes.{name}` is a table. Start it with a line [recipes.{name}].")
+        recipes[name] = _named_model(Recipe.of(table, f"[recipes.{name}]"), name)
+    if not recipes:
+        raise InputError(f'{CONFIG} has no recipe. Add a table [recipes.default] with model = "lightgbm".')
+    sections: dict[str, Any] = {name: _section(name, tables.get(name, {}), kind) for name, kind in _SECTIONS.items()}
+    return Config(data=Roles.of(tables.get("data", {})), recipes=recipes, **sections)
+
+
+def _named_model(recipe: Recipe, name: str) -> Recipe:
+    if not isinstance(recipe.model, str):
+        raise InputError(f'In [recipes.{name}], `model` is a name or an import path in quotes, such as "lightgbm".')
+    for member in recipe.members:
+        _named_model(member, name)
+    return recipe
+
+
+def _misplaced(name: str, kind: str, choices: tuple[str, ...], where: str) -> InputError:
+    for section, settings in {"data": Roles, **_SECTIONS}.items():
+        if name in settings.__struct_fields__:
+            return InputError(f"`{name}` is out of place{where}. Move it under [{section}].")
+    return unknown(kind, name, choices, where)
+
+
+def _section(name: str, table: Mapping[str, Any], kind: type[Section]) -> Section:
+    for key, value in table.items():
+        if key not in kind.__struct_fields__:
+            raise _misplaced(key, "setting", kind.__struct_fields__, f" in [{name}]")
+        if key in _DURATIONS:
+            parse_duration(value, key)
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"In [{name}] of {CONFIG}: {error}. docs/config.md lists the values.") from None
+
+
+def first_config(roles: Roles) -> str:
+    def toml(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+    data = "\n".join(f"{name} = {toml(value)}" for name, value in msgspec.to_builtins(roles).items())
+    return _TEMPLATE.replace("ROLES", data)
+
+
+_TEMPLATE = """\
+# A walkgate project. Settings behind a # show their defaults.
+
+# Which column means what. time, label, id, group and known_at are fixed from now on.
+[data]
+ROLES
+
+[validation]
+# folds = 4
+# min_auc = 0.55          # the floor: a recipe that scores less walking forward does not serve
+
+[promotion]
+# policy = "sequential"   # valid under nightly looks; "holdout" is the classic gate
+# min_effect = 0.0005     # the least gain worth a promotion; unset, 0.2% of the champion's loss
+# loss = "brier"          # or a weighted sum: { brier = 1.0, log_loss = 0.2 }
+# rest = "30d"            # how long a beaten recipe waits before its next trial
+
+[alarms]
+# stale_after = "3d"      # without new rows, or new labels
+# max_age = "30d"         # of the version that serves
+
+# Each table below is a recipe. The first to pass the floor becomes the champion. Any other, and any edit, is a
+# challenger at the next retrain: to try one, add a table named recipes.linear with the model logistic.
+[recipes.default]
+model = "lightgbm"
+"""

@@ -1,0 +1,48 @@
+"""Small records that change as a whole, by compare-and-swap; and the list of events."""
+
+from typing import Any, TypeVar
+
+import msgspec
+import sqlalchemy as sa
+
+from walkgate.core.errors import StoreError
+from walkgate.store.schema import documents, events
+
+Record = TypeVar("Record")
+
+
+def unpack(body: bytes, kind: type[Record]) -> Record:
+    try:
+        return msgspec.msgpack.decode(body, type=kind)
+    except msgspec.DecodeError as error:
+        raise StoreError(f"A stored {kind.__name__} is damaged ({error}). `restore` a backup.") from None
+
+
+def create(connection: sa.Connection, name: str, record: Any) -> None:
+    connection.execute(documents.insert().values(name=name, revision=1, body=msgspec.msgpack.encode(record)))
+
+
+def read(connection: sa.Connection, name: str, kind: type[Record]) -> tuple[Record, int]:
+    """The record and its revision."""
+    row = connection.execute(documents.select().where(documents.c.name == name)).one_or_none()
+    if row is None:
+        raise StoreError(
+            f"The database has no {name}: it is empty, or not walkgate's. `restore` a backup, or `init` anew."
+        )
+    return unpack(row.body, kind), row.revision
+
+
+def swap(connection: sa.Connection, name: str, revision: int, record: Any) -> bool:
+    """Replace the record if it is still at `revision`."""
+    unchanged = documents.update().where(documents.c.name == name, documents.c.revision == revision)
+    return (
+        connection.execute(unchanged.values(revision=revision + 1, body=msgspec.msgpack.encode(record))).rowcount == 1
+    )
+
+
+def add_event(connection: sa.Connection, event: Any) -> None:
+    connection.execute(events.insert().values(body=msgspec.msgpack.encode(event)))
+
+
+def read_events(connection: sa.Connection, kind: type[Record]) -> list[Record]:
+    return [unpack(body, kind) for body in connection.scalars(sa.select(events.c.body).order_by(events.c.number))]
