@@ -1,0 +1,65 @@
+"""Honest validation and evidence-based promotion for models retrained on time-ordered data."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from walkgate.core.errors import WalkgateError
+    from walkgate.core.findings import Finding
+    from walkgate.data.simulate import SIMULATED_ROLES, simulate_trades
+    from walkgate.data.splitters import CombinatorialPurged, GroupHoldout, WalkForward
+    from walkgate.evaluation.ablate import ablate
+    from walkgate.evaluation.audit import audit
+    from walkgate.evaluation.compare import compare
+    from walkgate.evaluation.lookahead import check_lookahead
+    from walkgate.models.formula import formula
+    from walkgate.models.recipe import Recipe
+    from walkgate.project.project import Project
+    from walkgate.reports.terminal import show
+
+__all__ = [
+    "SIMULATED_ROLES",
+    "CombinatorialPurged",
+    "Finding",
+    "GroupHoldout",
+    "Project",
+    "Recipe",
+    "WalkForward",
+    "WalkgateError",
+    "ablate",
+    "audit",
+    "check_lookahead",
+    "compare",
+    "formula",
+    "show",
+    "simulate_trades",
+]
+
+# Each name is imported when it is first used, so that a bot or `--help` pays only for what it needs.
+_HOMES = {
+    "SIMULATED_ROLES": "data.simulate",
+    "CombinatorialPurged": "data.splitters",
+    "Finding": "core.findings",
+    "GroupHoldout": "data.splitters",
+    "Project": "project.project",
+    "Recipe": "models.recipe",
+    "WalkForward": "data.splitters",
+    "WalkgateError": "core.errors",
+    "ablate": "evaluation.ablate",
+    "audit": "evaluation.audit",
+    "check_lookahead": "evaluation.lookahead",
+    "compare": "evaluation.compare",
+    "formula": "models.formula",
+    "show": "reports.terminal",
+    "simulate_trades": "data.simulate",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'walkgate' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"walkgate.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

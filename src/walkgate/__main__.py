@@ -1,0 +1,3 @@
+from walkgate.cli import main
+
+main()

@@ -1,0 +1,192 @@
+"""What every command shares: role flags, -C, --json, progress, errors and the exit status."""
+
+import functools
+import inspect
+import io
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from walkgate.core.errors import WalkgateError
+
+if TYPE_CHECKING:
+    from walkgate.core.results import Progress, Result
+    from walkgate.project.project import Project
+
+BAD_INPUT, ALARM = 2, 3
+
+app = typer.Typer(
+    help="Measure a model on time-ordered data honestly, and promote a challenger only on real evidence.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+File = Annotated[
+    str, typer.Argument(metavar="FILE", help="CSV, Parquet, Excel or JSON Lines; a glob; or - for standard input.")
+]
+
+_ROLES = {
+    "time": ("COL", "When each prediction was due."),
+    "label": ("COL", "The outcome; empty while it is pending."),
+    "id": ("COL", "What names a row."),
+    "known_at": ("COL", "When each label was known."),
+    "horizon": ("DURATION", "Or a fixed wait for every label, such as 24h."),
+    "gap": ("DURATION", "A further gap between training and test rows."),
+    "group": ("COL", "What rows share an outcome, such as a game."),
+    "segment": ("COL", "A kind of row, such as a sport."),
+    "key": ("COL", "What a live decision is about; the id by default."),
+    "judge": ("COL", "A sharp probability of the label, such as the closing line."),
+    "value": ("COLS", "What a trade was worth, such as clv,profit."),
+    "features": ("COLS", "Use only these columns."),
+    "exclude": ("COLS", "Never use these columns."),
+    "trust": ("COLS", "These look like leaks, but are known in time."),
+    "categories": ("COLS", "These look like numbers, but are categories."),
+    "label_type": ("KIND", "binary, number or classes, where the values do not show it."),
+    "timezone": ("ZONE", "Of times without one; UTC by default."),
+    "date_order": ("ORDER", "day_first or month_first, for dates like 03/04/2026."),
+}
+_FOLDER = typer.Option("-C", metavar="DIR", help="The project's folder; the current one by default.")
+
+
+def _option(name: str, annotation: Any, default: object = None) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def command(
+    group: typer.Typer = app, name: str | None = None, panel: str | None = None
+) -> Callable[[Callable[..., Any]], Any]:
+    """Register a function that returns a Result, or None if it has printed for itself.
+
+    Its parameters `roles`, `folder`, `project`, `progress` and `as_json` are filled in here, with the flags they need.
+    """
+
+    def register(function: Callable[..., "Result | None"]) -> Callable[..., Any]:
+        own = inspect.signature(function).parameters
+        supplied = {"roles", "folder", "project", "progress", "as_json"}
+        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in own.values() if one.name not in supplied]
+        for role, (kind, meaning) in _ROLES.items() if "roles" in own else ():
+            flag = typer.Option(f"--{role.replace('_', '-')}", metavar=kind, help=meaning, rich_help_panel="Roles")
+            parameters.append(_option(role, Annotated[str | None, flag]))
+        if own.keys() & {"folder", "project"}:
+            parameters.append(_option("folder", Annotated[Path | None, _FOLDER]))
+        parameters.append(
+            _option("as_json", Annotated[bool, typer.Option("--json", help="Print one JSON object.")], False)
+        )
+        parameters.append(_option("context", typer.Context))
+
+        @functools.wraps(function)
+        def run(context: typer.Context, as_json: bool, folder: Path | None = None, **given: Any) -> None:
+            with _reported(as_json):
+                with _progress() as progress:
+                    if "roles" in own:
+                        given["roles"] = {role: given.pop(role) for role in _ROLES}
+                    folder = folder or context.obj or Path()
+                    extras = {"folder": folder, "progress": progress, "as_json": as_json}
+                    given |= {name: value for name, value in extras.items() if name in own}
+                    if "project" in own:
+                        given["project"] = _open(folder, progress)
+                    result = function(**given)
+                if result is not None:
+                    emit(result, as_json)
+            if any(found.severity == "alarm" for found in getattr(result, "findings", ())):
+                raise typer.Exit(ALARM)
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        return group.command(name, rich_help_panel=panel)(run)
+
+    return register
+
+
+def _open(folder: Path, progress: "Progress") -> "Project":
+    from walkgate.project.project import Project
+
+    return Project(folder, progress=progress)
+
+
+def emit(result: "Result", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False))
+    else:
+        from walkgate.reports.terminal import show
+
+        show(result)
+
+
+@contextmanager
+def _progress() -> Iterator["Progress"]:
+    """A spinner on a terminal; elsewhere plain lines, which thin out after the first few."""
+    if not sys.stderr.isatty():
+        from time import monotonic
+
+        times: list[float] = []
+
+        def log(message: str) -> None:
+            if len(times) < 8 or monotonic() - times[-1] > 5:
+                times.append(monotonic())
+                print(f"... {message}", file=sys.stderr)
+
+        yield log
+        return
+    from rich.console import Console
+
+    from walkgate.reports.terminal import plain
+
+    spinner = Console(stderr=True).status("")
+
+    def spin(message: str) -> None:
+        spinner.update(plain(message))
+        spinner.start()
+
+    try:
+        yield spin
+    finally:
+        spinner.stop()
+
+
+@contextmanager
+def _reported(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except (WalkgateError, MemoryError) as error:
+        message = str(error) if isinstance(error, WalkgateError) else "Memory ran out. Use fewer rows or columns."
+        print("Error:", "".join(letter if letter.isprintable() else " " for letter in message), file=sys.stderr)
+        if as_json:
+            print(json.dumps({"error": message}))
+        raise typer.Exit(BAD_INPUT) from None
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"walkgate {version('walkgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before(
+    context: typer.Context,
+    folder: Annotated[Path | None, _FOLDER] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    context.obj = folder
+
+
+def main() -> None:
+    # Fits run side by side, one to a core; a BLAS thread pool would only add start-up time and contention.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    app(prog_name="walkgate")

@@ -1,0 +1,107 @@
+"""Commands that ask a question of one file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from walkgate.cli.app import File, command
+from walkgate.core.errors import InputError
+
+if TYPE_CHECKING:
+    from walkgate.core.results import Progress, Result
+
+PANEL = "Measure"
+
+
+def model_option(model: str | None) -> Any:
+    """A model's name, an import path, or a recipe's settings as in walkgate.toml."""
+    import sys
+    import tomllib
+
+    if model is None:
+        return None
+    sys.path.append(str(Path.cwd()))
+    if "=" not in model:
+        return model
+    try:
+        return tomllib.loads(f"recipe = {{{model}}}")["recipe"]
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"""--model is not valid TOML ({error}). Write it like 'model="logistic", decay="90d"'."""
+        ) from None
+
+
+@command(panel=PANEL)
+def audit(
+    file: File,
+    roles: dict[str, Any],
+    progress: "Progress",
+    folds: Annotated[int, Option(help="How many walk-forward folds.")] = 4,
+    test_span: Annotated[
+        str | None, Option(metavar="DURATION", help="Test windows of this length, at the end.")
+    ] = None,
+    train_span: Annotated[
+        str | None, Option(metavar="DURATION", help="Slide the training window instead of expanding it.")
+    ] = None,
+    cuts: Annotated[str | None, Option(metavar="TIMES", help="Start the test windows at these times.")] = None,
+    model: Annotated[
+        str | None, Option(help='A name, module:name, or settings: `model="logistic", decay="90d"`.')
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="COLS", help="Your own predictions, to set beside the model's.")
+    ] = None,
+    floor: Annotated[float | None, Option(help="The least score worth having: AUC 0.55, or R2 0.01.")] = None,
+    decay: Annotated[str | None, Option(metavar="DURATION", help="Also test this time decay, or `auto`.")] = None,
+    segments: Annotated[bool, Option("--segments", help="Also test a model for each segment.")] = False,
+    placebo: Annotated[bool, Option("--placebo", help="Also run on labels shifted in time.")] = False,
+    forecasts: Annotated[Path | None, Option(metavar="FILE", help="Write the out-of-fold forecasts here.")] = None,
+) -> "Result":
+    """How good is the model really? Shuffled, whole-group and walk-forward scores, side by side.
+
+    Example: `walkgate audit trades.csv --time placed_at --label won --group game_id --known-at settled_at`
+    """
+    from walkgate.data.export import write_table
+    from walkgate.evaluation.audit import audit as run
+
+    result = run(
+        file,
+        model=model_option(model),
+        folds=folds,
+        cuts=cuts.split(",") if cuts else None,
+        test_span=test_span,
+        train_span=train_span,
+        baseline=baseline or (),
+        floor=floor,
+        decay=decay == "auto" or decay or False,
+        segments=segments,
+        placebo=placebo,
+        progress=progress,
+        **roles,
+    )
+    if forecasts:
+        write_table(result.forecasts, forecasts)
+    return result
+
+
+@command(panel=PANEL)
+def compare(
+    file: File,
+    roles: dict[str, Any],
+    champion: Annotated[str, Option(metavar="COL", help="The predictions in use.")],
+    challenger: Annotated[str, Option(metavar="COL", help="The predictions that would replace them.")],
+    sequential: Annotated[bool, Option("--sequential", help="Stay valid when run again every night.")] = False,
+    min_effect: Annotated[
+        float | None, Option(help="The least gain worth a change; 0.2% of the champion's loss by default.")
+    ] = None,
+    loss: Annotated[str | None, Option(help="brier or log_loss; for numbers, squared_error or absolute_error.")] = None,
+) -> "Result":
+    """Is one column of predictions really better than another?
+
+    Example: `walkgate compare games.csv --time date --label won --champion old --challenger new --sequential`
+    """
+    from walkgate.evaluation.compare import compare as run
+
+    return run(
+        file, champion=champion, challenger=challenger, sequential=sequential, min_effect=min_effect, loss=loss, **roles
+    )

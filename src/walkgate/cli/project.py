@@ -1,0 +1,130 @@
+"""Commands that work on a project."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from walkgate.cli.app import File, command
+
+if TYPE_CHECKING:
+    from walkgate.core.results import Result
+    from walkgate.project.project import Project
+
+LOOP, CARE = "The nightly loop", "Care of a project"
+
+
+@command(panel=LOOP)
+def init(
+    file: File,
+    folder: Path,
+    roles: dict[str, Any],
+    holdout: Annotated[float, Option(help="The share of rows to hold out, fixed for good.")] = 0.2,
+) -> "Result | None":
+    """Start a project: write a commented walkgate.toml, and import the file.
+
+    Example: `walkgate init trades.csv --time placed_at --label won --id trade_id --group game_id --known-at settled_at`
+    """
+    from walkgate.project.project import Project
+
+    return Project.create(folder, file, holdout=holdout, **roles).imported
+
+
+@command(name="import", panel=LOOP)
+def import_(file: File, project: "Project") -> "Result":
+    """Add new rows, late labels and corrections. Importing a file twice changes nothing."""
+    return project.add(file)
+
+
+@command(panel=LOOP)
+def retrain(project: "Project") -> "Result":
+    """Validate, refit, judge the trials, and promote or refresh the champion. Run it every night."""
+    return project.retrain()
+
+
+@command(panel=LOOP)
+def status(project: "Project") -> "Result":
+    """The champion, the trials, any alarms, and what to do next."""
+    return project.status()
+
+
+@command(panel=LOOP)
+def predict(
+    file: File,
+    project: "Project",
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write them to a .csv, .parquet or .jsonl file.")] = None,
+) -> "Result":
+    """The serving version's predictions for a file, in its order."""
+    return project.predict(file, out=out)
+
+
+@command(panel=LOOP)
+def replay(
+    project: "Project",
+    every: Annotated[str, Option(metavar="DURATION", help="The time between retrains.")] = "1d",
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="The first night; a fifth of the way in by default.")
+    ] = None,
+) -> "Result":
+    """Backtest the loop on the stored rows, beside four simpler policies. Changes nothing."""
+    return project.replay(every=every, start=start)
+
+
+@command(panel=LOOP)
+def ablate(
+    columns: Annotated[str, Argument(metavar="COLS", help="Features, separated by commas.")],
+    project: "Project",
+    min_gain: Annotated[float, Option(help="The gain in AUC, or R2, that earns a place.")] = 0.02,
+) -> "Result":
+    """Do these features earn their place? Says keep, drop or wait."""
+    return project.ablate(columns, min_gain=min_gain)
+
+
+@command(panel=CARE)
+def history(
+    project: "Project",
+    export: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the fold scores to a .csv, .parquet or .jsonl file.")
+    ] = None,
+) -> "Result":
+    """Every night's action and reason, with its fold scores."""
+    return project.history(export)
+
+
+@command(panel=CARE)
+def rollback(
+    project: "Project", version: Annotated[int | None, Argument(help="The one before, by default.")] = None
+) -> "Result":
+    """Serve an earlier version, and pin it until `resume`."""
+    return project.rollback(version)
+
+
+@command(panel=CARE)
+def resume(project: "Project") -> "Result":
+    """Lift the pin that `rollback` set."""
+    return project.resume()
+
+
+@command(panel=CARE)
+def promote(
+    recipe: Annotated[str, Argument(help="Its name in walkgate.toml.")],
+    project: "Project",
+    force: Annotated[bool, Option("--force", help="Required: it skips the trial and the floor.")] = False,
+    reason: Annotated[str | None, Option(help="Why, for the history.")] = None,
+) -> "Result":
+    """Make a recipe the champion by hand."""
+    return project.promote(recipe, force=force, reason=reason)
+
+
+@command(panel=CARE)
+def backup(file: Annotated[Path, Argument(metavar="FILE.zip")], project: "Project") -> "Result":
+    """Write the whole project to one file. Safe while it is in use."""
+    return project.backup(file)
+
+
+@command(panel=CARE)
+def restore(file: Annotated[Path, Argument(metavar="FILE.zip")], folder: Path) -> "Result":
+    """Unpack a backup into a folder that has no project."""
+    from walkgate.project.backup import restore as run
+
+    return run(file, folder)
