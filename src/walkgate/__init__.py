@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from walkgate.models.recipe import Recipe
     from walkgate.project.project import Project
     from walkgate.reports.terminal import show
+    from walkgate.stats.losses import row_loss
 
 __all__ = [
     "SIMULATED_ROLES",
@@ -31,6 +32,7 @@ __all__ = [
     "check_lookahead",
     "compare",
     "formula",
+    "row_loss",
     "show",
     "simulate_trades",
 ]
@@ -50,6 +52,7 @@ _HOMES = {
     "check_lookahead": "evaluation.lookahead",
     "compare": "evaluation.compare",
     "formula": "models.formula",
+    "row_loss": "stats.losses",
     "show": "reports.terminal",
     "simulate_trades": "data.simulate",
 }

@@ -1,6 +1,12 @@
 """The command line: parse, call, render. Commands import what they need when they run, so `--help` is quick."""
 
-from walkgate.cli import demo, evaluation, project
-from walkgate.cli.app import app, main
+import importlib
+import pkgutil
 
-__all__ = ["app", "demo", "evaluation", "main", "project"]
+from walkgate.cli.app import main
+
+__all__ = ["main"]
+
+# Importing a module registers its commands. The help lists the main ones first.
+for _name in ("demo", "evaluation", "project", *(module.name for module in pkgutil.iter_modules(__path__))):
+    importlib.import_module(f"{__name__}.{_name}")

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from walkgate.core.arrays import Bools, Floats, Ints, Rows
 from walkgate.data.target import Target
 from walkgate.splits.forward import ready_times
+from walkgate.stats.losses import Facts, Loss, row_losses, take_facts
 from walkgate.stats.units import Timing
 
 
@@ -37,6 +38,7 @@ class Dataset:
     gap: int = 0
     segment: str | None = None
     judge: Floats | None = None
+    facts: Facts = field(default_factory=dict)
     lot: Floats | None = None
     """Set only to imitate a shuffled validation: inner splits then draw lots instead of going forward."""
 
@@ -61,11 +63,15 @@ class Dataset:
             columns={name: Column(column.values[rows], column.categories) for name, column in self.columns.items()},
             row=self.row[rows],
             judge=None if self.judge is None else self.judge[rows],
+            facts=take_facts(self.facts, rows),
             lot=None if self.lot is None else self.lot[rows],
         )
 
     def select(self, names: Iterable[str]) -> Self:
         return replace(self, columns={name: self.columns[name] for name in names})
+
+    def losses(self, loss: Loss, prediction: Floats) -> Floats:
+        return row_losses(loss, self.label, prediction, self.facts)
 
     def known_at(self, known: Ints) -> Self:
         """The same rows, with other times at which their labels were known."""
@@ -78,7 +84,7 @@ class Dataset:
     def digest(self, *, labels: bool = True) -> str:
         """A hash of all that a fit, or without `labels` a forecast, can see of these rows."""
         digest = hashlib.sha256()
-        for array in (self.time, self.ready, self.label, self.lot) if labels else ():
+        for array in (self.time, self.ready, self.label, self.lot, *self.facts.values()) if labels else ():
             digest.update(b"" if array is None else array.tobytes())
         for name, (values, categories) in sorted(self.columns.items()):
             digest.update(name.encode())

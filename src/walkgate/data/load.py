@@ -1,7 +1,7 @@
 """From a table and its roles to a Dataset."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from walkgate.data.target import Target
 from walkgate.data.times import as_instants
 from walkgate.splits.forward import ready_times
 from walkgate.stats.dependence import dependence_length
+from walkgate.stats.losses import Loss, loss_columns
 from walkgate.stats.units import Timing
 
 VOID = "walkgate:void"
@@ -123,6 +124,18 @@ def check_ids(table: Table, frame: pl.DataFrame, column: str) -> None:
         distinct = frame.select(pl.struct(pl.all()).is_first_distinct()).to_series()
         rule = "another row has that id with other values. Give each row its own id, or remove the wrong row."
         table.refuse(column, distinct & ~ids.is_first_distinct(), rule)
+
+
+def with_facts(data: Dataset, table: Table, loss: Loss) -> Dataset:
+    """`data` with the columns of `table` that the loss reads."""
+    facts = {}
+    for name in loss_columns(loss):
+        values = as_number(table, name)
+        settled = np.zeros(len(values), dtype=bool)
+        settled[data.row] = data.settled
+        table.refuse(name, pl.Series(settled) & ~values.is_finite().fill_null(False), "the loss needs it. Fill it in.")
+        facts[name] = values.to_numpy()[data.row]
+    return replace(data, facts=facts)
 
 
 def to_column(series: pl.Series) -> Column:

@@ -12,6 +12,7 @@ from walkgate.core.arrays import Bools, Floats
 from walkgate.core.durations import DAY
 from walkgate.core.errors import InputError, shown, unknown
 from walkgate.core.findings import Finding, finding, worst_first
+from walkgate.data.load import with_facts
 from walkgate.data.roles import Roles
 from walkgate.data.table import Table, read_table
 from walkgate.data.target import Target
@@ -19,7 +20,7 @@ from walkgate.evaluation.history import load_history
 from walkgate.evaluation.predictions import read_predictions
 from walkgate.models.forecasts import is_finite
 from walkgate.models.recipe import prediction_columns
-from walkgate.stats.losses import Loss, outcomes
+from walkgate.stats.losses import Loss, definition, outcomes
 from walkgate.stats.paired import Evidence, Looks, Pair, Rule
 from walkgate.stats.units import MIN_UNITS
 
@@ -39,8 +40,9 @@ def checked_loss(loss: str | Mapping[str, float] | None, target: Target) -> Loss
     """A loss's name, or weights by name, checked against the kind of label."""
     weights = {loss or target.loss: 1.0} if loss is None or isinstance(loss, str) else dict(loss)
     for name, weight in weights.items():
-        if name not in target.losses:
+        if name not in target.losses and ":" not in name:
             raise unknown("loss", name, target.losses, " for this kind of label")
+        definition(name)
         if not isinstance(weight, int | float) or not 0 < weight < math.inf:
             raise InputError(f"The weight of {name} is {shown(weight)}, but must be a positive number. Correct it.")
     return weights or {target.loss: 1.0}
@@ -71,9 +73,10 @@ def compare(
     loaded, data, _ = load_history(read_table(table, (*given.named, champion, challenger)), given, with_features=False)
     rule = Rule(checked_loss(loss, data.target), sequential=sequential, min_effect=min_effect, short_span=_SPANS_HOURS)
     old, new = (read_predictions(loaded.table, name, data.target)[data.row] for name in (champion, challenger))
+    facts = with_facts(data, loaded.table, rule.loss).facts
     # The declared timing only: units find any further dependence themselves, from the rows up to each look.
     timing = replace(data.timing, horizon=loaded.data.timing.horizon)
-    pair, both = Pair(data.label, old, new, timing, data.judge), is_finite(old) & is_finite(new)
+    pair, both = Pair(data.label, old, new, timing, data.judge, facts), is_finite(old) & is_finite(new)
     found, nan_rows = [], int(_holds_nan(loaded.table, challenger, data.target)[data.row].sum())
     if nan_rows or not is_finite(new).any():
         message = f"{challenger} is NaN in {nan_rows or len(data):,} rows, so it cannot be promoted."

@@ -115,7 +115,7 @@ class Forecasts:
         """As the champion, paired with `challenger` on the rows that both forecast."""
         _, own, other = np.intersect1d(self.rows.row, challenger.rows.row, assume_unique=True, return_indices=True)
         rows = self.rows.take(own)
-        return Pair(rows.label, self.prediction[own], challenger.prediction[other], rows.timing, rows.judge)
+        return Pair(rows.label, self.prediction[own], challenger.prediction[other], rows.timing, rows.judge, rows.facts)
 
 
 Forecaster = Callable[[Recipe, Dataset, Sequence[Fold]], Forecasts]

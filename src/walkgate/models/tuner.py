@@ -20,7 +20,7 @@ from walkgate.models.recipe import Recipe
 from walkgate.models.registry import learner_of
 from walkgate.splits.forward import Fold
 from walkgate.stats.intervals import Intervals
-from walkgate.stats.losses import Loss, row_losses
+from walkgate.stats.losses import Loss
 
 LAMBDAS = (1.0, 0.1, 0.01, 0.001, 0.0)
 """In units of the anchor's loss, for a move across a parameter's whole range."""
@@ -123,13 +123,14 @@ def tune(recipe: Recipe, data: Dataset, anchor: Params, loss: Loss, forecast: Fo
             weights = decay_weights(rows.time, recipe.decay_time) if recipe.decay_time else None
 
             def mean_loss(point: Point) -> float:
-                losses = row_losses(loss, rows.label, learner(columns, **recipe.params | space.params(point)))
+                losses = rows.losses(loss, learner(columns, **recipe.params | space.params(point)))
                 return float(losses.mean() if weights is None else np.average(losses, weights=weights))
 
             return cache(mean_loss)
         if not (last := inner_folds(rows)[-1:]):
             return lambda point: 0.0
-        return cache(lambda point: float(row_losses(loss, rows.label[last[0].test], predict(point, rows, last)).mean()))
+        checked = rows.select(()).take(last[0].test)
+        return cache(lambda point: float(checked.losses(loss, predict(point, rows, last)).mean()))
 
     def path(rows: Dataset, lambdas: tuple[float, ...]) -> list[Point]:
         measure, points = objective(rows), [space.start]
@@ -143,8 +144,8 @@ def tune(recipe: Recipe, data: Dataset, anchor: Params, loss: Loss, forecast: Fo
     by_fold = [[predict(point, data, [fold]) for point in path(data.take(fold.train), LAMBDAS)] for fold in folds]
     tested = data.select(()).take(np.concatenate([fold.test for fold in folds]))
     staying, *moving = (np.concatenate(parts) for parts in zip(*by_fold, strict=True))
-    anchor_losses = row_losses(loss, tested.label, staying)
-    losses = [row_losses(loss, tested.label, prediction) for prediction in moving]
+    anchor_losses = tested.losses(loss, staying)
+    losses = [tested.losses(loss, prediction) for prediction in moving]
     scores = tuple(LambdaScore(penalty, float(each.mean())) for penalty, each in zip(LAMBDAS, losses, strict=True))
     best = int(np.argmin([score.loss for score in scores]))
     gain = Intervals(tested.label, staying, tested.timing).mean(anchor_losses - losses[best])

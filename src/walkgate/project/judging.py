@@ -34,9 +34,9 @@ def _pair(trial: Trial, paired: Paired, rows: ProjectRows, last_import: int) -> 
         counts &= rows.held_out[position]
     chosen = rows.data.select(()).take(position[counts])
     judge = chosen.judge if trial.policy == "sequential" else None
-    return Pair(chosen.label, paired.champion[counts], paired.challenger[counts], chosen.timing, judge), position[
-        counts
-    ]
+    return Pair(
+        chosen.label, paired.champion[counts], paired.challenger[counts], chosen.timing, judge, chosen.facts
+    ), position[counts]
 
 
 def look(trial: Trial, paired: Paired, rows: ProjectRows, last_import: int) -> Evidence:

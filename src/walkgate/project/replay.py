@@ -21,7 +21,6 @@ from walkgate.project.rows import ProjectRows
 from walkgate.project.shelf import Shelf
 from walkgate.project.snapshot import Snapshot
 from walkgate.stats.intervals import Estimate, Intervals
-from walkgate.stats.losses import row_losses
 from walkgate.store import versions
 from walkgate.store.database import Database
 from walkgate.store.ledger import Ledger, Policy
@@ -158,8 +157,9 @@ def _summary(view: Snapshot, runs: dict[str, _Run], base_rate: Floats, nights: n
     if not scored.any():
         raise InputError("No night of the replay had both a model and later rows to score it on. Import more rows.")
     label, night = data.label[scored], np.searchsorted(nights, data.time[scored], side="right") - 1
-    intervals = Intervals(label, runs["never"].prediction[scored], data.timing.take(scored))
-    losses = {policy: row_losses(loss, label, run.prediction[scored]) for policy, run in runs.items()}
+    tested = data.select(()).take(scored)
+    intervals = Intervals(label, runs["never"].prediction[scored], tested.timing)
+    losses = {policy: tested.losses(loss, run.prediction[scored]) for policy, run in runs.items()}
     policies = tuple(
         PolicyResult(
             policy=policy,
@@ -172,5 +172,5 @@ def _summary(view: Snapshot, runs: dict[str, _Run], base_rate: Floats, nights: n
         )
         for policy, run in runs.items()
     )
-    base_rate_loss = float(row_losses(loss, label, base_rate[scored]).mean())
+    base_rate_loss = float(tested.losses(loss, base_rate[scored]).mean())
     return Replay(format_duration(step), tuple(map(to_datetime, nights)), len(label), base_rate_loss, policies)

@@ -13,11 +13,12 @@ from walkgate.core.durations import NEVER
 from walkgate.core.errors import unknown
 from walkgate.data.cells import as_feature, as_number, as_text
 from walkgate.data.dataset import Dataset
-from walkgate.data.load import build
+from walkgate.data.load import build, with_facts
 from walkgate.data.roles import Roles
 from walkgate.data.table import Table
 from walkgate.project.holdout import HELD_OUT
 from walkgate.project.importing import BACKFILLED, LABELLED, user_columns
+from walkgate.stats.losses import Loss
 from walkgate.store.ledger import Origin
 from walkgate.store.row_log import ROW
 
@@ -32,7 +33,9 @@ class ProjectRows:
     last_import: int
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, origin: Origin, roles: Roles, columns: Sequence[str], last_import: int) -> Self:
+    def of(
+        cls, frame: pl.DataFrame, origin: Origin, roles: Roles, columns: Sequence[str], loss: Loss, last_import: int
+    ) -> Self:
         columns = list(dict.fromkeys([*columns, *filter(None, [roles.segment])]))
         for name in (*columns, *filter(None, [roles.judge])):
             if name not in frame.columns:
@@ -43,7 +46,7 @@ class ProjectRows:
         retyped += [as_number(table, roles.judge)] if roles.judge else []
         for name in set(columns) - {*origin.columns, *roles.texts}:
             as_feature(table, name)
-        data = build(frame.with_columns(retyped), roles, origin.target, columns)
+        data = with_facts(build(frame.with_columns(retyped), roles, origin.target, columns), table, loss)
         if origin.overlap and not (roles.known_at or roles.horizon):
             data = data.with_horizon(origin.overlap)
         marks = (frame[HELD_OUT], frame[BACKFILLED], frame[LABELLED].fill_null(NEVER))

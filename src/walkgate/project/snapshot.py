@@ -80,7 +80,9 @@ class Snapshot:
         return self.rows_with(self.features_in_use)
 
     def rows_with(self, columns: Sequence[str]) -> ProjectRows:
-        return ProjectRows.of(self.frame, self.origin, self.config.data, columns, self.imports[-1].number)
+        return ProjectRows.of(
+            self.frame, self.origin, self.config.data, columns, self.terms.loss, self.imports[-1].number
+        )
 
     @property
     def terms(self) -> Terms:

@@ -2,14 +2,18 @@
 
 import importlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import singledispatch
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
+from urllib.parse import urlencode
 
 from walkgate.core.findings import Finding
 from walkgate.core.results import Result
+
+if TYPE_CHECKING:
+    from walkgate.project.project import Project
 
 Tone = Literal["good", "bad", "unsure", "plain"]
 
@@ -20,7 +24,10 @@ class Headline:
 
     word: str
     text: str
-    tone: Tone = "plain"
+    tone: if TYPE_CHECKING:
+    from walkgate.project.project import Project
+
+Tone = "plain"
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,17 @@ class Facts:
     """A few named figures."""
 
     items: Sequence[tuple[str, str]]
+
+
+class Link(str):
+    """A table cell that leads to a page of the dashboard; elsewhere it is only its text."""
+
+    href: str
+
+    def __new__(cls, text: str, path: str, **query: str) -> Self:
+        link = super().__new__(cls, text)
+        link.href = f"{path}?{urlencode(query)}" if query else path
+        return link
 
 
 @dataclass(frozen=True)
@@ -79,6 +97,18 @@ class Chart:
 
 
 Block = Headline | Heading | Text | Facts | Table | Findings | Chart
+
+
+@dataclass(frozen=True)
+class Page:
+    """A page of the dashboard. A package adds its own through the entry point group `walkgate.pages`."""
+
+    path: str
+    title: str
+    blocks: Callable[["Project", Mapping[str, str]], Iterable[Block]]
+    """From the project and the query string."""
+    applies: Callable[["Project"], bool] = lambda project: True
+    in_menu: bool = True
 
 
 @singledispatch

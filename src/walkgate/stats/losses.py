@@ -1,16 +1,24 @@
 """Per-row losses. A prediction is a number a row, or for several classes a row of probabilities."""
 
+import pkgutil
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from walkgate.core.arrays import Floats
+from walkgate.core.arrays import Floats, Rows
+from walkgate.core.errors import InputError
 
 LOG_LOSS_CLIP = 0.001
 
 Loss = Mapping[str, float]
 """The weight of each named loss in a composite."""
+Facts = Mapping[str, Floats]
+"""Columns that a loss reads besides the label. They are outcomes, never features."""
+
+
+def take_facts(facts: Facts, rows: Rows) -> Facts:
+    return {name: values[rows] for name, values in facts.items()}
 
 
 def outcomes(label: Floats, prediction: Floats) -> Floats:
@@ -39,27 +47,53 @@ def _logarithmic(label: Floats, prediction: Floats) -> Floats:
     return np.asarray(-np.log(np.clip(given, LOG_LOSS_CLIP, 1 - LOG_LOSS_CLIP)))
 
 
-class _Definition(NamedTuple):
-    of_rows: Callable[[Floats, Floats], Floats]
-    bounded: bool
-    """Losses on probabilities have a worst case; losses on numbers do not."""
+@dataclass(frozen=True)
+class RowLoss:
+    """A loss of each row. It may read further `columns` of the rows, such as a final score."""
+
+    function: Callable[[Floats, Floats, Facts], Floats]
+    columns: tuple[str, ...] = ()
+    bounded: bool = False
+    """Whether being sure and wrong is the worst case; otherwise the worst seen so far stands in for it."""
 
 
-LOSSES = {
-    "brier": _Definition(_squared, bounded=True),
-    "log_loss": _Definition(_logarithmic, bounded=True),
-    "squared_error": _Definition(_squared, bounded=False),
-    "absolute_error": _Definition(lambda label, prediction: np.abs(label - prediction), bounded=False),
+def row_loss(*columns: str) -> Callable[[Callable[[Floats, Floats, Facts], Floats]], RowLoss]:
+    """Make a loss of `function(label, prediction, columns)`, to be named by its import path."""
+    return lambda function: RowLoss(function, columns)
+
+
+_BUILT_IN = {
+    "brier": RowLoss(lambda label, prediction, _: _squared(label, prediction), bounded=True),
+    "log_loss": RowLoss(lambda label, prediction, _: _logarithmic(label, prediction), bounded=True),
+    "squared_error": RowLoss(lambda label, prediction, _: _squared(label, prediction)),
+    "absolute_error": RowLoss(lambda label, prediction, _: np.abs(label - prediction)),
 }
 
 
-def row_losses(loss: Loss, label: Floats, prediction: Floats) -> Floats:
-    return np.asarray(sum(weight * LOSSES[name].of_rows(label, prediction) for name, weight in loss.items()))
+def definition(name: str) -> RowLoss:
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    try:
+        found = pkgutil.resolve_name(name)
+    except Exception as error:  # importing runs the user's code
+        raise InputError(f"The loss {name!r} cannot be imported: {error}. Write it as 'module:name'.") from error
+    if not isinstance(found, RowLoss):
+        raise InputError(f"{name!r} is not a loss. Decorate the function with @walkgate.row_loss().")
+    return found
+
+
+def loss_columns(loss: Loss) -> list[str]:
+    return sorted({column for name in loss for column in definition(name).columns})
+
+
+def row_losses(loss: Loss, label: Floats, prediction: Floats, facts: Facts | None = None) -> Floats:
+    parts = (weight * definition(name).function(label, prediction, facts or {}) for name, weight in loss.items())
+    return np.asarray(sum(parts))
 
 
 def worst_loss(loss: Loss, prediction: Floats) -> float | None:
     """The loss of being sure and wrong, or None where there is no limit."""
-    if not all(LOSSES[name].bounded for name in loss):
+    if not all(definition(name).bounded for name in loss):
         return None
     sure = np.ones(1) if prediction.ndim == 1 else np.eye(prediction.shape[1])[1:2]
     return float(row_losses(loss, np.zeros(1), sure)[0])

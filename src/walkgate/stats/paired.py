@@ -9,7 +9,7 @@ import numpy as np
 from walkgate.core.arrays import Bools, Floats, Rows
 from walkgate.core.results import Result
 from walkgate.stats import critical
-from walkgate.stats.losses import Loss, residuals, row_losses, worst_loss
+from walkgate.stats.losses import Facts, Loss, residuals, row_losses, take_facts, worst_loss
 from walkgate.stats.units import MIN_UNITS, Blocks, Timing
 
 Verdict = Literal["promote", "keep", "undecided"]
@@ -28,10 +28,12 @@ class Pair:
     challenger: Floats
     timing: Timing
     judge: Floats | None = None
+    facts: Facts = field(default_factory=dict)
 
     def take(self, rows: Rows) -> Self:
         judge = None if self.judge is None else self.judge[rows]
-        return type(self)(self.label[rows], self.champion[rows], self.challenger[rows], self.timing.take(rows), judge)
+        sides = self.champion[rows], self.challenger[rows]
+        return type(self)(self.label[rows], *sides, self.timing.take(rows), judge, take_facts(self.facts, rows))
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,8 @@ class Looks:
         self._pair, self._rule = pair, rule
         self._blocks = blocks = Blocks(pair.timing, rule.short_span)
         self._residuals = residuals(pair.label, pair.champion)
-        self._champion_losses = row_losses(rule.loss, pair.label, pair.champion)
-        challenger_losses = row_losses(rule.loss, pair.label, pair.challenger)
+        self._champion_losses = row_losses(rule.loss, pair.label, pair.champion, pair.facts)
+        challenger_losses = row_losses(rule.loss, pair.label, pair.challenger, pair.facts)
         gains = self._champion_losses - challenger_losses
         sound = blocks.running_max(~np.isfinite(gains) * 1.0) == 0
         gains = np.where(np.isfinite(gains), gains, 0.0)
@@ -145,7 +147,7 @@ class Looks:
 
     def judge_wins(self, judge: Floats) -> Bools:
         """The looks at which the judge beats the champion on outcomes. A row without a judge is a draw."""
-        gains = self._champion_losses - row_losses(self._rule.loss, self._pair.label, judge)
+        gains = self._champion_losses - row_losses(self._rule.loss, self._pair.label, judge, self._pair.facts)
         band = self._band(np.nan_to_num(gains), self._worst)
         return (band.units >= MIN_UNITS) & (band.low > 0)
 
@@ -153,7 +155,7 @@ class Looks:
         pair, loss = self._pair, self._rule.loss
         chance = np.where(np.isnan(judge), pair.label, judge)
         if_won, if_lost = (
-            row_losses(loss, label, pair.champion) - row_losses(loss, label, pair.challenger)
+            row_losses(loss, label, pair.champion, pair.facts) - row_losses(loss, label, pair.challenger, pair.facts)
             for label in (np.ones(len(chance)), np.zeros(len(chance)))
         )
         worst = self._worst

@@ -61,7 +61,8 @@ def read_config(folder: Path) -> Config:
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read {folder / CONFIG}: {error}. Save it as UTF-8, and make it readable.") from None
     config = parse_config(text)
-    if str(folder) not in sys.path and any(map(_names_code, config.recipes.values())):
+    names_code = any(map(_names_code, config.recipes.values())) or ":" in "".join(config.promotion.loss or ())
+    if names_code and str(folder) not in sys.path:
         sys.path.append(str(folder))
     return config
 
