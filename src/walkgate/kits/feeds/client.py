@@ -1,0 +1,209 @@
+"""The one HTTP client under every feed: it retries what may pass, waits as told, and keeps secrets out of sight."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from random import Random
+from typing import Any, Generic, Protocol, Self, TypeVar
+from urllib.parse import quote, quote_plus
+
+import httpx
+import msgspec
+
+from walkgate.core.errors import InputError, WalkgateError, shown
+from walkgate.core.results import Progress, quiet
+
+Body = TypeVar("Body")
+Query = Mapping[str, str | int | None]
+
+_PASSING = frozenset({408, 429, 500, 502, 503, 504, *range(520, 525)})
+_LOGGERS = ("httpx", "httpcore.http11", "httpcore.http2")
+_LONGEST_BACKOFF = 60.0
+_RESUME = "What was fetched so far is kept: run it again later."
+
+
+class FeedError(WalkgateError):
+    """A service could not be reached, refused a call, or answered in an unknown shape."""
+
+    def __init__(self, message: str, status: int | None = None, body: str = "") -> None:
+        super().__init__(message)
+        self.status, self.body = status, body
+
+
+@dataclass(frozen=True)
+class Network:
+    """How a feed meets the outside world. Waits and the timeout are in seconds."""
+
+    base_url: str | None = None
+    """In place of the service's own address: a mirror, or a test server."""
+    attempts: int = 6
+    timeout: float = 30.0
+    max_wait: float = 120.0
+    """If the service asks for a longer wait, the feed stops instead."""
+    transport: httpx.BaseTransport | None = None
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+    sleep: Callable[[float], None] = time.sleep
+    random: Random = field(default_factory=Random)
+
+
+@dataclass(frozen=True)
+class Reply(Generic[Body]):
+    body: Body
+    headers: httpx.Headers
+    sent_at: datetime
+
+
+class Meter(Protocol):
+    """Counts what calls cost. It sees every attempt, since one that timed out may still be billed."""
+
+    def sending(self) -> None:
+        """May raise, to stop the call."""
+
+    def answered(self, status: int, headers: Mapping[str, str]) -> None: ...
+
+
+def retry_after(value: str | None, now: datetime) -> float | None:
+    """Seconds to wait, from either form of the header; None if it is absent or malformed."""
+    text = (value or "").strip()
+    if text.isascii() and text.isdigit():
+        return float(text)
+    return None if (moment := http_date(text)) is None else max((moment - now).total_seconds(), 0.0)
+
+
+def http_date(text: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class Client:
+    """GET requests to one service. A context manager. `secrets` are query parameters sent with every call."""
+
+    def __init__(
+        self,
+        service: str,
+        base_url: str,
+        network: Network | None = None,
+        *,
+        secrets: Mapping[str, str] | None = None,
+        progress: Progress = quiet,
+    ) -> None:
+        self.service, self.network, self._progress = service, network or Network(), progress
+        self.calls = 0
+        self._secrets = dict(secrets or {})
+        if self.network.attempts < 1 or not self.network.timeout > 0:
+            raise InputError("attempts and timeout must be above 0. Leave them out for the defaults.")
+        self._http = httpx.Client(
+            base_url=_address(self.network.base_url or base_url),
+            timeout=self.network.timeout,
+            transport=self.network.transport,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._http.close()
+
+    def get(self, path: str, query: Query | None = None, shape: Any = Any, meter: Meter | None = None) -> Reply[Any]:
+        """The JSON reply, checked against `shape`: any type that msgspec reads. None in `query` is left out."""
+        params = {name: value for name, value in (query or {}).items() if value is not None} | self._secrets
+        for attempt in range(1, self.network.attempts + 1):
+            if meter:
+                meter.sending()
+            sent_at, response, asked = self.network.clock(), self._send(path, params), None
+            if isinstance(response, str):
+                trouble, status = response, None
+            else:
+                trouble, status = f"status {response.status_code}", response.status_code
+                if meter:
+                    meter.answered(status, response.headers)
+                if response.is_success:
+                    if (body := self._decode(response, path, shape)) is not msgspec.UNSET:
+                        return Reply(body, response.headers, sent_at)
+                    trouble = "a reply that is not whole JSON"
+                elif status not in _PASSING:
+                    raise self._refusal(response, path)
+                # A date is measured on the service's own clock, so that a fast local clock cannot cut the wait short.
+                now = http_date(response.headers.get("date", "")) or self.network.clock()
+                asked = retry_after(response.headers.get("retry-after"), now)
+            if attempt < self.network.attempts:
+                self._wait(attempt, asked, trouble, status)
+        raise FeedError(f"{self.service} failed {attempt} times on {path}, last with {trouble}. {_RESUME}", status)
+
+    def _send(self, path: str, params: Query) -> httpx.Response | str:
+        """The response, or what went wrong. httpx's errors hold the address with its secrets, so none may escape."""
+        self.calls += 1
+        # httpx logs each address at INFO. A filter of this call's own cannot be taken away by another thread's call.
+        hide: Callable[[logging.LogRecord], bool] = lambda record: self._hide_in(record)  # noqa: E731
+        loggers = [logging.getLogger(name) for name in _LOGGERS if self._secrets]
+        for logger in loggers:
+            logger.filters = [*logger.filters, hide]
+        try:
+            return self._http.get(path, params=params)
+        except httpx.RequestError as error:
+            return self._hidden(f"{type(error).__name__} ({error})")
+        finally:
+            for logger in loggers:
+                logger.filters = [other for other in logger.filters if other is not hide]
+
+    def _decode(self, response: httpx.Response, path: str, shape: Any) -> Any:
+        try:
+            return msgspec.json.decode(response.content, type=shape, strict=False)
+        except msgspec.ValidationError as error:
+            cause = self._hidden(str(error))
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return msgspec.UNSET
+        raise FeedError(
+            f"{self.service} answered {path} in a shape that walkgate does not know: {cause}. "
+            "Check the base URL; if it is right, the service has changed, so update walkgate.",
+            response.status_code,
+        )
+
+    def _refusal(self, response: httpx.Response, path: str) -> FeedError:
+        body = " ".join(self._hidden(response.text).split())
+        wait = response.headers.get("retry-after")
+        step = f"It asks for no calls until Retry-After: {self._hidden(wait)}." if wait else "Check the arguments."
+        return FeedError(
+            f"{self.service} refused {path} with status {response.status_code}: {body[:200] or '(no reason)'}. {step}",
+            response.status_code,
+            body,
+        )
+
+    def _wait(self, attempt: int, asked: float | None, trouble: str, status: int | None) -> None:
+        if asked is not None and asked > self.network.max_wait:
+            raise FeedError(
+                f"{self.service} asks for a wait of {asked:,.0f}s, over max_wait ({self.network.max_wait:g}s). {_RESUME}",
+                status,
+            )
+        ceiling = min(2.0 ** min(attempt - 1, 30), _LONGEST_BACKOFF)
+        wait = self.network.random.uniform(ceiling / 2, ceiling) if asked is None else asked
+        self._progress(f"{self.service}: {trouble}; trying again in {wait:.1f}s")
+        self.network.sleep(wait)
+
+    def _hidden(self, text: str) -> str:
+        for secret in filter(None, self._secrets.values()):
+            for spelling in (secret, quote_plus(secret), quote(secret, safe="")):
+                text = text.replace(spelling, "***")
+        return text
+
+    def _hide_in(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args = self._hidden(record.getMessage()), ()
+        return True
+
+
+def _address(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise InputError(
+            f"The base URL {shown(text)} is not a web address. Write it like https://host or http://host:8000."
+        )
+    return url
