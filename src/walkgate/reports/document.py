@@ -24,10 +24,7 @@ class Headline:
 
     word: str
     text: str
-    tone: if TYPE_CHECKING:
-    from walkgate.project.project import Project
-
-Tone = "plain"
+    tone: Tone = "plain"
 
 
 @dataclass(frozen=True)
