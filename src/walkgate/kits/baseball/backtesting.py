@@ -1,0 +1,166 @@
+"""backtest: each season forecast with parameters fitted on the seasons before it, beside simpler forecasts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from walkgate.core.arrays import Floats, Ints
+from walkgate.core.durations import DAY
+from walkgate.core.errors import InputError, listed, shown
+from walkgate.core.findings import Finding, worst_first
+from walkgate.core.results import Progress, quiet
+from walkgate.data.dataset import Dataset
+from walkgate.data.load import load, to_column, with_facts
+from walkgate.data.roles import Roles
+from walkgate.kits.baseball.features import ELO, FEATURES, RATINGS, ROLES, elo_before, game_table, matchups_of
+from walkgate.kits.baseball.gamelog import Paths, read_game_logs
+from walkgate.kits.baseball.games import FINAL, missing_seasons
+from walkgate.kits.baseball.heuristic import LOSS, heuristic, projected_score
+from walkgate.kits.baseball.published import published_chances
+from walkgate.kits.baseball.ratings import years_of
+from walkgate.kits.baseball.results import Backtest, Rival, Season
+from walkgate.models.fitter import Fitter
+from walkgate.models.recipe import Recipe
+from walkgate.stats.intervals import Intervals
+from walkgate.stats.units import Timing
+
+_TUNED = Recipe(model="baseball", features=FEATURES, tune=True)
+_LOGISTIC = Recipe(model="logistic", features=RATINGS)
+_LEAST_TRAINING = 100
+_PRIORS = {name: parameter.prior for name, parameter in heuristic.parameters.items()}
+
+
+@dataclass(frozen=True)
+class _Year:
+    """One season's forecasts, with the rows that they are for."""
+
+    rows: pl.DataFrame
+    fitted_on: int
+    params: dict[str, float]
+
+
+def backtest(
+    gamelogs: Paths,
+    *,
+    first: int | None = None,
+    last: int | None = None,
+    fivethirtyeight: Any = None,
+    progress: Progress = quiet,
+) -> Backtest:
+    """Score the seasons `first` to `last`: by default, all but the earliest in the logs, which warms the ratings up."""
+    progress("reading the game logs")
+    games = read_game_logs(gamelogs).filter(FINAL)
+    held = games["date"].dt.year().unique().sort().to_list()
+    seasons = _seasons(held, first, last)
+    games = games.filter(pl.col("date").dt.year() <= seasons[-1])
+    table = game_table(games)
+    won = np.nan_to_num(table["home_won"].cast(pl.Float64, strict=False).to_numpy(), nan=0.5)
+    table = table.with_columns(elo=ELO.chance(*elo_before(matchups_of(games), won)))
+    if not (won[(table["date"].dt.year() >= seasons[0]).to_numpy()] != 0.5).any():
+        raise InputError(f"Every game from {seasons[0]} on is a tie, so there is nothing to score. Give whole seasons.")
+    loaded = load(table, Roles.of({**ROLES, "features": FEATURES, "label_type": "binary"}))
+    data = with_facts(loaded.data, loaded.table, LOSS)
+
+    years = {}
+    for season in seasons:
+        progress(f"fitting on the seasons before {season}")
+        years[season] = _forecast(table, data, season)
+    rows, found = pl.concat([year.rows for year in years.values()]), _findings(held, seasons, years)
+    decided = rows.filter(pl.col("home_won") != "void")
+    rivals = {"home-win rate": "home_rate", "plain Elo": "elo", "logistic regression": "logistic"}
+    chances = {name: decided[column].to_numpy() for name, column in rivals.items()}
+    if fivethirtyeight is not None:
+        published, notes = published_chances(fivethirtyeight, rows)
+        chances["FiveThirtyEight"], found = published[(rows["home_won"] != "void").to_numpy()], found + notes
+    label, ours, time = _arrays(decided)
+    brier = Intervals(label, ours, Timing(time)).mean((ours - label) ** 2)
+    league = rows["league_runs"].to_numpy()
+    return Backtest(
+        first=seasons[0],
+        last=seasons[-1],
+        games=decided.height,
+        ties=rows.height - decided.height,
+        brier=brier.estimate,
+        runs_rmse=_runs_rmse(rows),
+        brier_low=brier.low,
+        brier_high=brier.high,
+        league_runs_rmse=_runs_rmse(rows, (league, league)),
+        rivals=tuple(_rival(name, decided, theirs) for name, theirs in chances.items() if np.isfinite(theirs).any()),
+        seasons=tuple(_season(season, year) for season, year in years.items()),
+        findings=worst_first(found),
+    )
+
+
+def _seasons(held: list[int], first: int | None, last: int | None) -> list[int]:
+    for name, year in (("first", first), ("last", last)):
+        if year is not None and not isinstance(year, int):
+            raise InputError(f"The {name} season is {shown(year)}, but must be a year, such as 2019.")
+    if not held:
+        raise InputError("Every game in the logs is a forfeit, so there is nothing to score. Give whole seasons.")
+    last = held[-1] if last is None else last
+    first = min(held[min(1, len(held) - 1)], last) if first is None else first
+    if first > last:
+        raise InputError(f"The first season, {first}, is after the last, {last}. Give the earlier one as --from.")
+    if first not in held or last not in held:
+        absent = last if first in held else first
+        raise InputError(f"The logs have no game of {absent}, only of {listed(held)}. Add its log, or ask for those.")
+    return [season for season in held if first <= season <= last]
+
+
+def _forecast(table: pl.DataFrame, data: Dataset, season: int) -> _Year:
+    rows = table.filter(pl.col("date").dt.year() == season)
+    training = data.take(data.settled & (years_of(data.known // DAY) < season))
+    columns = {name: to_column(rows[name]) for name in FEATURES}
+    if len(training) < _LEAST_TRAINING or not np.ptp(training.label):
+        chance = heuristic({name: column.values for name, column in columns.items()})
+        none = dict.fromkeys(("home_rate", "logistic", "league_runs"), np.nan)
+        return _Year(rows.with_columns(chance=chance, **none), 0, _PRIORS)
+    tuned, logistic = (Fitter(LOSS).fit(recipe, training) for recipe in (_TUNED, _LOGISTIC))
+    forecasts = rows.with_columns(
+        chance=tuned.predict(columns),
+        home_rate=float(training.label.mean()),
+        logistic=logistic.predict(columns),
+        league_runs=float(training.facts["home_score"].mean() + training.facts["away_score"].mean()) / 2,
+    )
+    return _Year(forecasts, len(training), tuned.recipe.params)
+
+
+def _arrays(decided: pl.DataFrame) -> tuple[Floats, Floats, Ints]:
+    time = decided["date"].cast(pl.Int64).to_numpy() * DAY
+    return decided["home_won"].cast(pl.Float64).to_numpy(), decided["chance"].to_numpy(), time
+
+
+def _runs_rmse(rows: pl.DataFrame, projected: tuple[Floats, Floats] | None = None) -> float:
+    """Over both sides of every game, ties too, with no cap on a miss."""
+    home, away = projected or projected_score(rows["chance"].to_numpy(), rows["total"].to_numpy())
+    misses = np.concatenate([home - rows["home_score"].to_numpy(), away - rows["away_score"].to_numpy()])
+    return float(np.sqrt(np.mean(misses**2)))
+
+
+def _rival(name: str, decided: pl.DataFrame, chances: Floats) -> Rival:
+    label, ours, time = _arrays(decided.filter(np.isfinite(chances)))
+    theirs, own = (chances[np.isfinite(chances)] - label) ** 2, (ours - label) ** 2
+    gain = Intervals(label, ours, Timing(time)).mean(theirs - own)
+    return Rival(name, len(label), float(theirs.mean()), float(own.mean()), gain)
+
+
+def _season(season: int, year: _Year) -> Season:
+    label, ours, _ = _arrays(year.rows.filter(pl.col("home_won") != "void"))
+    brier = float(np.mean((ours - label) ** 2)) if len(label) else np.nan
+    return Season(season, len(label), brier, _runs_rmse(year.rows), year.fitted_on, year.params)
+
+
+def _findings(held: list[int], seasons: list[int], years: dict[int, _Year]) -> list[Finding]:
+    found = []
+    if cold := [season for season, year in years.items() if not year.fitted_on]:
+        message = (
+            f"{listed(cold)}: too few earlier games, so the ratings start blank and the parameters are the priors."
+        )
+        found.append(Finding("cold_start", "warning", message, f"Add the log of {cold[0] - 1}."))
+    found += missing_seasons([season for season in held if season <= seasons[-1]])
+    if seen := [season for season in seasons if 2015 <= season <= 2023]:
+        message = f"The kit's fixed constants were chosen with {listed(seen)} in view, so those scores may flatter it."
+        found.append(Finding("seasons_in_view", "note", message, "Seasons outside 2015-23 are a clean test."))
+    return found

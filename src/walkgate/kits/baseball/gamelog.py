@@ -1,0 +1,140 @@
+"""Reading Retrosheet's game logs: no header, 161 fields a game."""
+
+import csv
+import glob
+import io
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from datetime import date
+from operator import itemgetter
+from pathlib import Path
+
+import polars as pl
+
+from walkgate.core.errors import InputError, listed
+from walkgate.data.table import Table
+from walkgate.kits.baseball.games import BOX, SIDES, as_games
+from walkgate.kits.baseball.teams import FRANCHISES
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+WIDTH = 161
+FIELDS = {
+    "date": 1, "number": 2, "away": 4, "home": 7, "away_score": 10, "home_score": 11,
+    "completion": 14, "forfeit": 15, "park": 17,
+    "away_hits": 23, "away_homers": 26, "away_walks": 31, "away_strikeouts": 33, "away_outs": 72,
+    "home_hits": 51, "home_homers": 54, "home_walks": 59, "home_strikeouts": 61, "home_outs": 44,
+    "away_starter": 102, "away_starter_name": 103, "home_starter": 104, "home_starter_name": 105,
+}  # fmt: skip
+"""Numbered from 1, as Retrosheet does. A side's outs are the other side's putouts."""
+
+_NUMBERS = {"0": 1, "1": 1, "2": 2, "3": 3, "A": 1, "B": 2}
+_SEVEN_INNING_DOUBLEHEADERS = date(2020, 8, 1), date(2021, 12, 31)
+_AS_PUBLISHED = "Use the file as Retrosheet publishes it, such as gl2023.txt or gl2023.zip."
+
+
+def read_game_logs(paths: Paths) -> pl.DataFrame:
+    """The games in files, zip archives or globs, in date order. A game that is given twice counts once."""
+    logs = [_games(_table(text, name)) for path in _expanded(paths) for name, text in _texts(path)]
+    if not logs:
+        raise InputError(f"No game log was given. {_AS_PUBLISHED}")
+    games = pl.concat(logs).unique().sort("date", "game")
+    if len(twice := games.filter(pl.col("game").is_duplicated())["game"].unique(maintain_order=True)):
+        raise InputError(f"The logs give two different accounts of {listed(twice, 3)}. Keep one file for each season.")
+    return games
+
+
+def _expanded(paths: Paths) -> Iterator[str]:
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        pattern = os.fspath(path)
+        found = [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern))  # noqa: PTH207
+        if not found:
+            raise InputError(f"There is no file {pattern!r}. Check the path, which is relative to the current folder.")
+        yield from found
+
+
+def _texts(path: str) -> list[tuple[str, str]]:
+    try:
+        if path.lower().endswith(".zip"):
+            with zipfile.ZipFile(path) as archive:
+                members = [name for name in archive.namelist() if Path(name).match("[gG][lL]*.[tT][xX][tT]")]
+                contents = [(f"{name} in {path}", archive.read(name)) for name in members]
+        else:
+            contents = [(path, Path(path).read_bytes())]
+    except Exception as error:  # each decompressor has error types of its own
+        raise InputError(f"Cannot read {path}: {error}. {_AS_PUBLISHED}") from None
+    if not contents:
+        raise InputError(f"{path} holds no file named like gl2023.txt. {_AS_PUBLISHED}")
+    return [(name, content.decode("utf-8-sig", errors="replace")) for name, content in contents]
+
+
+def _table(text: str, name: str) -> Table:
+    # Old logs end with the DOS end-of-file mark.
+    reader = csv.reader(io.StringIO(text.rstrip("\x1a"), newline=""), skipinitialspace=True)
+    wanted, rows, lines = itemgetter(*(number - 1 for number in FIELDS.values())), [], []
+    try:
+        for cells in reader:
+            if not any(cell.strip() for cell in cells):
+                continue
+            if len(cells) < WIDTH or any(cells[WIDTH:]):
+                raise InputError(
+                    f"Row {reader.line_num} of {name} has {len(cells)} comma-separated fields, "
+                    f"but a game log has {WIDTH}, in plain text with no header. {_AS_PUBLISHED}"
+                )
+            rows.append(wanted(cells))
+            lines.append(reader.line_num)
+    except csv.Error as error:
+        raise InputError(f"Row {reader.line_num} of {name} cannot be read: {error}. {_AS_PUBLISHED}") from None
+    if not rows:
+        raise InputError(f"{name} is empty. {_AS_PUBLISHED}")
+    frame = pl.DataFrame(rows, schema=dict.fromkeys(FIELDS, pl.String), orient="row")
+    return Table(frame.select(pl.all().str.strip_chars().replace(["", "(none)"], None)), pl.Series(lines), name)
+
+
+def _refuse(table: Table, column: str, bad: pl.Series, rule: str) -> None:
+    table.refuse(column, bad, f"field {FIELDS[column]} of a game log {rule}. {_AS_PUBLISHED}")
+
+
+def _dates(table: Table, column: str) -> pl.Series:
+    digits = table[column].str.extract(r"^((?:18|19|20|21)[0-9]{6})(?:,|$)")
+    dates = digits.str.to_date("%Y%m%d", strict=False)
+    _refuse(table, column, dates.is_null() & table[column].is_not_null(), "starts with a date like 20230330")
+    return dates
+
+
+def _counts(table: Table, column: str, *, required: bool) -> pl.Series:
+    """Old logs leave a figure empty, or write -1, where it is not known."""
+    cells = table[column] if required else table[column].replace("-1", None)
+    counts = cells.str.extract(r"^([0-9]{1,2})(?:\.0+)?$").cast(pl.Int64)
+    _refuse(table, column, counts.is_null() & (cells.is_not_null() | required), "is a whole number from 0 to 99")
+    return counts
+
+
+def _games(table: Table) -> pl.DataFrame:
+    day = _dates(table, "date")
+    _refuse(table, "date", day.is_null(), "is a date like 20230330")
+    finished = _dates(table, "completion").fill_null(day)
+    _refuse(table, "completion", finished < day, "is a later day on which the game was finished")
+    number = table["number"].str.to_uppercase().replace_strict(_NUMBERS, default=None, return_dtype=pl.Int64)
+    _refuse(table, "number", number.is_null(), "is 0 for a single game, or 1, 2, 3, A or B")
+    forfeit = table["forfeit"].str.to_uppercase()
+    _refuse(table, "forfeit", ~forfeit.is_in(["V", "H", "T"]), "is V, H or T for a forfeit, and otherwise empty")
+    columns = {"date": day, "finished": finished, "number": number, "park": table["park"].str.to_uppercase()}
+    for side in SIDES:
+        code = table[side].str.to_uppercase()
+        _refuse(table, side, ~code.str.contains("^[A-Z][A-Z0-9]{2}$").fill_null(False), "is a team's code, like NYA")
+        columns[side] = code.replace(FRANCHISES)
+        columns[f"{side}_starter"] = table[f"{side}_starter"].str.to_lowercase()
+        columns[f"{side}_starter_name"] = table[f"{side}_starter_name"]
+        for figure in ("score", *BOX):
+            columns[f"{side}_{figure}"] = _counts(table, f"{side}_{figure}", required=figure == "score")
+    _refuse(table, "home", columns["home"] == columns["away"], "is not the visiting team")
+    short = day.is_between(*_SEVEN_INNING_DOUBLEHEADERS) & (table["number"] != "0")
+    return as_games(
+        pl.DataFrame(columns).with_columns(
+            innings=pl.when(short).then(7).otherwise(9),
+            status=pl.when(forfeit.is_null()).then(pl.lit("final")).otherwise(pl.lit("forfeited")),
+            source=pl.lit("retrosheet"),
+        )
+    )

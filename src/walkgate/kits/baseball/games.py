@@ -1,0 +1,128 @@
+"""The table of games that both sources fill, and the rule that makes a game from both one game."""
+
+from collections import defaultdict
+from datetime import date, datetime, timedelta
+from typing import Any, Literal
+
+import polars as pl
+
+from walkgate.core.errors import listed
+from walkgate.core.findings import Finding
+
+SIDES = ("home", "away")
+BOX = ("outs", "hits", "homers", "walks", "strikeouts")
+"""A side's batting line: the figures that both sources have."""
+
+Status = Literal["scheduled", "live", "suspended", "final", "postponed", "cancelled", "forfeited"]
+Row = dict[str, Any]
+
+SCHEMA = pl.Schema(
+    {
+        "game": pl.String(),
+        "date": pl.Date(),
+        "number": pl.Int64(),
+        "status": pl.String(),
+        "finished": pl.Date(),
+        "innings": pl.Int64(),
+        "park": pl.String(),
+        **{f"{side}{part}": pl.String() for side in SIDES for part in ("", "_starter", "_starter_name")},
+        **{f"{side}_{figure}": pl.Int64() for side in SIDES for figure in ("score", *BOX)},
+        "source": pl.String(),
+        "mlb_id": pl.Int64(),
+        "mlb_park": pl.Int64(),
+        "start": pl.Datetime("us", "UTC"),
+        **{f"{side}_mlb_starter": pl.Int64() for side in SIDES},
+    }
+)
+"""`finished` is the day on which the result became known. `park` and `*_starter` hold Retrosheet's ids."""
+
+FINAL = pl.col("status") == "final"
+_FEED_ONLY = ("mlb_id", "mlb_park", "start", "home_mlb_starter", "away_mlb_starter")
+
+
+def baseball_day(moment: datetime) -> date:
+    """The day whose games are being played at a UTC `moment`: it turns at 08:00 UTC, after the west coast has finished."""
+    return (moment - timedelta(hours=8)).date()
+
+
+def as_games(frame: pl.DataFrame) -> pl.DataFrame:
+    """With ids, and every column of the schema. A single game is number 1, so that a make-up cannot rename it."""
+    named = frame.with_columns(game=pl.format("{}-{}-{}-{}", "date", "away", "home", "number"))
+    return named.select(
+        (pl.col(name) if name in named.columns else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in SCHEMA.items()
+    )
+
+
+def missing_seasons(held: list[int]) -> list[Finding]:
+    if not (gaps := [season for season in range(min(held), max(held)) if season not in held]):
+        return []
+    message = f"There are no games of {listed(gaps)}, so the ratings only fade through that time."
+    return [Finding("missing_seasons", "warning", message, "Add the game logs of those seasons.")]
+
+
+def merge(stored: pl.DataFrame, incoming: pl.DataFrame) -> pl.DataFrame:
+    """One row for each game. A played game keeps the id that it first had, since the project's row has that id."""
+    touched = pl.col("date").is_in(incoming["date"].implode()) | pl.col("mlb_id").is_in(incoming["mlb_id"].implode())
+    touched = touched.fill_null(False)
+    games = {row["game"]: row for row in stored.filter(touched).iter_rows(named=True)}
+    by_mlb_id = {row["mlb_id"]: row for row in games.values() if row["mlb_id"] and row["status"] != "postponed"}
+    by_result = defaultdict(list)
+    for row in games.values():
+        if row["status"] == "final":
+            by_result[_result(row)].append(row)
+
+    unmatched, matched = [], set()
+    for row in incoming.sort("date", "number").iter_rows(named=True):
+        earlier = by_mlb_id.get(row["mlb_id"])
+        if earlier and earlier["status"] != "final":
+            # The feed has moved or renumbered it, or will now say more about it.
+            games.pop(earlier["game"], None)
+        # The sources can differ on who was at home and on a game's number, but not on who scored what.
+        alike = by_result[_result(row)] if row["status"] == "final" else []
+        twin = (
+            earlier
+            if earlier and earlier["status"] == "final"
+            else next((one for one in alike if one["game"] not in matched and _may_be(one, row)), None)
+        )
+        if twin:
+            matched.add(twin["game"])
+            games[twin["game"]] = _combined(games[twin["game"]], row)
+        else:
+            unmatched.append(row)
+    for row in unmatched:
+        held = games.get(row["game"])
+        if held and held["status"] == "final" and (held["game"] in matched or not _may_be(held, row)):
+            if row["status"] != "final":
+                continue
+            row, held = row | {"game": f"{row['game']}b"}, None
+        games[row["game"]] = _combined(held, row) if held and _may_be(held, row) else row
+    changed = pl.DataFrame(list(games.values()), schema=SCHEMA)
+    return pl.concat([stored.filter(~touched), changed]).sort("date", "game")
+
+
+def _result(row: Row) -> tuple[date, frozenset[tuple[str, int]]]:
+    return row["date"], frozenset((row[side], row[f"{side}_score"]) for side in SIDES)
+
+
+def _may_be(one: Row, other: Row) -> bool:
+    return not (one["mlb_id"] and other["mlb_id"] and one["mlb_id"] != other["mlb_id"])
+
+
+def _combined(old: Row, new: Row) -> Row:
+    """Retrosheet's account beats the feed's, a result beats none, and otherwise the newer wins."""
+    if new["home"] != old["home"]:
+        new = {_other_side(name): value for name, value in new.items()}
+    feed = {name: old[name] if new[name] is None else new[name] for name in _FEED_ONLY}
+    if new["source"] == "retrosheet":
+        return new | feed | {"game": old["game"]}
+    if old["source"] == "retrosheet":
+        return old | feed
+    if old["status"] == "final" and new["status"] != "final":
+        return old
+    return old | {name: value for name, value in new.items() if value is not None and name != "game"}
+
+
+def _other_side(column: str) -> str:
+    side, rest = column[:4], column[4:]
+    return SIDES[1 - SIDES.index(side)] + rest if side in SIDES else column

@@ -1,0 +1,116 @@
+"""init and update: games in, through the ordinary import, and then the ordinary retrain."""
+
+from datetime import date, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from walkgate.core.atomic import replacing
+from walkgate.core.errors import InputError
+from walkgate.core.findings import Finding, worst_first
+from walkgate.core.results import Progress, quiet
+from walkgate.kits.baseball.config import FIRST_CONFIG
+from walkgate.kits.baseball.features import game_table
+from walkgate.kits.baseball.fetching import as_day, catch_up, feed_findings, last_result, unmatched_starters
+from walkgate.kits.baseball.gamelog import Paths, read_game_logs
+from walkgate.kits.baseball.games import FINAL, SCHEMA, baseball_day, merge, missing_seasons
+from walkgate.kits.baseball.mlb import Fetched, mlb_client
+from walkgate.kits.baseball.results import Update
+from walkgate.kits.baseball.store import Store
+from walkgate.kits.feeds.client import Network
+from walkgate.project.project import Clock, Place, Project, wall_clock
+from walkgate.project.results import Imported
+from walkgate.store.config import CONFIG, DATABASE
+
+_LEAST_GAMES = 100
+_STALENESS = ("stale_rows", "stale_labels", "champion_old")
+_WINTER_MONTHS = (10, 11, 12, 1, 2, 3, 4)
+
+
+def init(folder: Place, gamelogs: Paths, *, clock: Clock = wall_clock, progress: Progress = quiet) -> Update:
+    """Start a project from Retrosheet's logs, and retrain once. A walkgate.toml that is already there is used."""
+    folder = Path(folder).resolve()
+    if (folder / DATABASE).exists():
+        raise InputError(f"{folder} already holds a project. Run `walkgate baseball update`, or choose another folder.")
+    progress("reading the game logs")
+    games = read_game_logs(gamelogs)
+    if (played := games.filter(FINAL).height) < _LEAST_GAMES:
+        raise InputError(f"The logs have {played} results, but a project needs {_LEAST_GAMES}. Give whole seasons.")
+    if not (folder / CONFIG).exists():
+        with replacing(folder / CONFIG) as draft:
+            draft.write_text(FIRST_CONFIG, encoding="utf-8")
+    # The database comes last, so that an init that was cut short can simply be run again.
+    Store(folder).save_games(games)
+    project = Project.create(folder, _results(games), clock=clock, progress=progress)
+    assert project.imported is not None
+    return _retrained(project, games, project.imported, 0, [], [])
+
+
+def update(
+    folder: Place = ".",
+    gamelogs: Paths = (),
+    *,
+    since: date | str | None = None,
+    offline: bool = False,
+    network: Network | None = None,
+    progress: Progress = quiet,
+) -> Update:
+    """Add any `gamelogs`, fetch what has happened since, import the results and retrain."""
+    network = network or Network()
+    project = Project(folder, clock=network.clock, progress=progress)
+    store, today = Store(project.folder), baseball_day(network.clock())
+    if offline and since:
+        raise InputError("`since` is the first day to fetch, and `offline` fetches nothing. Give only one of them.")
+    first = as_day(since, "first day to fetch") if since else None
+    if first and first > today:
+        raise InputError(f"The first day to fetch is {first}, but today is {today}. Give a day that has come.")
+    if gamelogs:
+        logged = read_game_logs(gamelogs)
+        with store.locked():
+            store.save_games(merge(store.games(), logged))
+    fetched = Fetched(SCHEMA.to_frame(), set())
+    if not offline:
+        with mlb_client(network, progress) as client:
+            fetched = catch_up(store, client, first, today, progress)
+
+    progress("rating and importing")
+    games, unmatched = store.linked(store.games())
+    fresh = games.filter(pl.col("mlb_id").is_in(fetched.games["mlb_id"].implode()))
+    starters = unmatched_starters(fresh, unmatched)
+    found = feed_findings(fresh, starters, fetched.unknown_teams)
+    names = [*sorted(fetched.unknown_teams), *starters]
+    if not offline and _is_off_season(games, today):
+        message = f"The feed has no result since {last_result(games)}, so no alarm is raised about stale rows."
+        found.append(Finding("off_season", "note", message, "Nothing."))
+    return _retrained(project, games, project.add(_results(games)), fresh.height, names, found)
+
+
+def _results(games: pl.DataFrame) -> pl.DataFrame:
+    """Only games that were played become rows: a scheduled one may yet move to another day."""
+    played = games.filter(FINAL | (pl.col("status") == "forfeited"))
+    return game_table(played)
+
+
+def _is_off_season(games: pl.DataFrame, today: date) -> bool:
+    """The feed answers, and lists nothing that should have a result by now."""
+    latest = last_result(games)
+    overdue = games.filter(pl.col("status").is_in(["scheduled", "live"]) & (pl.col("date") > latest))["date"] < today
+    return (
+        today.month in _WINTER_MONTHS and latest.month >= 9 and today - latest > timedelta(days=5) and not overdue.any()
+    )
+
+
+def _retrained(
+    project: Project, games: pl.DataFrame, imported: Imported, fetched: int, unmatched: list[str], found: list[Finding]
+) -> Update:
+    event, played = project.retrain(), games.filter(FINAL)
+    excused = _STALENESS if any(one.code == "off_season" for one in found) else ()
+    found = [
+        *found,
+        *missing_seasons(played["date"].dt.year().unique().to_list()),
+        *imported.findings,
+        *(one for one in event.findings if one.code not in excused),
+    ]
+    return Update(
+        played.height, str(last_result(games)), fetched, tuple(unmatched), imported, event, worst_first(found)
+    )

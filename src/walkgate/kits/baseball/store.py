@@ -1,0 +1,114 @@
+"""The kit's own files, in a project's `baseball` folder."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+
+import msgspec
+import polars as pl
+from filelock import FileLock, Timeout
+
+from walkgate.core.atomic import replacing
+from walkgate.core.errors import BusyError, InputError, StoreError, shown
+from walkgate.kits.baseball import GAMES_FILE
+from walkgate.kits.baseball.games import SCHEMA
+from walkgate.kits.baseball.linking import Linked, link
+from walkgate.kits.baseball.results import Forecast
+
+_WAIT = 30
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """A forecast on record. The MLB id tells the games of a doubleheader apart if they are renumbered."""
+
+    game: str
+    mlb_id: int
+    forecast: Forecast
+
+
+class Store:
+    def __init__(self, project: Path) -> None:
+        self._project, self._games = project, project / GAMES_FILE
+        self._folder = self._games.parent
+        self._cursor = self._folder / "fetched_through.json"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Held from reading a file to writing it back."""
+        lock = FileLock(self._project / "baseball.lock", timeout=_WAIT)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise BusyError(f"Another baseball command is writing to {self._folder}. Wait for it to finish.") from None
+        except OSError as error:
+            raise StoreError(f"Cannot lock {self._project}: {error.strerror}. Check its permissions.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def games(self) -> pl.DataFrame:
+        if not self._games.exists():
+            raise InputError(
+                f"{self._project} is not a baseball project: it has no {GAMES_FILE}. "
+                "Run `walkgate baseball init GAMELOG...` in a new folder."
+            )
+        with _reading(self._games):
+            return pl.read_parquet(self._games.read_bytes()).select(SCHEMA.names())
+
+    def save_games(self, games: pl.DataFrame) -> None:
+        with replacing(self._games) as draft:
+            games.write_parquet(draft)
+
+    def linked(self, games: pl.DataFrame) -> Linked:
+        return link(games, self._pitchers_by_hand(games))
+
+    def fetched_through(self) -> date | None:
+        """The last day up to which `update` has asked the feed for every day."""
+        with _reading(self._cursor):
+            return msgspec.json.decode(self._cursor.read_bytes(), type=date) if self._cursor.exists() else None
+
+    def save_fetched_through(self, day: date) -> None:
+        _write(self._cursor, day)
+
+    def forecasts(self, day: date) -> list[Entry]:
+        with _reading(path := self._forecasts(day)):
+            return msgspec.json.decode(path.read_bytes(), type=list[Entry]) if path.exists() else []
+
+    def add_forecasts(self, day: date, entries: list[Entry]) -> None:
+        _write(self._forecasts(day), [*self.forecasts(day), *entries])
+
+    def _forecasts(self, day: date) -> Path:
+        return self._folder / "forecasts" / f"{day}.json"
+
+    def _pitchers_by_hand(self, games: pl.DataFrame) -> dict[int, str]:
+        if not (path := self._folder / "pitchers.toml").exists():
+            return {}
+        form = 'Each line is an MLB id and a Retrosheet id, like 650633 = "kingm002"; or "" for a newcomer.'
+        try:
+            links = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), dict[int, str], str_keys=True)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {path}: {error}. {form}") from None
+        logged = {*games["home_starter"].unique(), *games["away_starter"].unique(), ""}
+        for mlb, id in links.items():
+            if id not in logged:
+                raise InputError(
+                    f"In {path}, {mlb} is {shown(id)}, but nobody in the logs started under that id. {form}"
+                )
+        return {mlb: id or f"mlb:{mlb}" for mlb, id in links.items()}
+
+
+def _write(path: Path, value: object) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(msgspec.json.encode(value))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
+        cause = str(error).partition("\n")[0]
+        raise StoreError(f"Cannot read {path}: {cause}. Restore it from a backup.") from None
