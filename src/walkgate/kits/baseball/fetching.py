@@ -44,9 +44,12 @@ def fetch_days(store: Store, client: Client, first: date, last: date, today: dat
     old_enough = pl.col("finished") < today - _REVISED_FOR
     settled = store.games().filter(FINAL & _BOXED & old_enough)["mlb_id"].drop_nulls()
     fetched = fetch(client, first, last, set(settled))
-    if fetched.games.height:
-        with store.locked():
-            store.save_games(merge(store.games(), fetched.games))
+    # A game that is no longer needed, such as a series' seventh, just leaves the schedule.
+    planned = (pl.col("status") == "scheduled") & pl.col("date").is_between(first, last)
+    with store.locked():
+        stored = store.games()
+        if not (games := merge(stored.filter(~planned), fetched.games)).equals(stored):
+            store.save_games(games)
     return fetched
 
 
@@ -54,7 +57,7 @@ def catch_up(store: Store, client: Client, since: date | None, today: date, prog
     """Everything up to tomorrow, a month at a time, so that an interrupted run loses little."""
     games = store.games()
     covered = covered_through(store, games)
-    first = since or min(covered + ONE_DAY, (store.fetched_through() or date.max) - _REVISED_FOR, today)
+    first = since or min(covered - _REVISED_FOR if covered == store.fetched_through() else covered + ONE_DAY, today)
     # A game that was still going at the last look is listed on its own day only.
     unfinished = games.filter((pl.col("status") == "live") & (pl.col("date") > first - _CHUNK))["date"]
     first = min([first, *(() if since else unfinished)])

@@ -114,6 +114,10 @@ def _combined(old: Row, new: Row) -> Row:
     if new["home"] != old["home"]:
         new = {_other_side(name): value for name, value in new.items()}
     feed = {name: old[name] if new[name] is None else new[name] for name in _FEED_ONLY}
+    if "retrosheet" in (old["source"], new["source"]) and old["status"] != new["status"]:
+        # An announced starter may have been scratched, so he says nothing about who the log's pitcher is.
+        played = old if old["status"] == "final" else new
+        feed |= {name: played[name] for name in _FEED_ONLY if name.endswith("starter")}
     if new["source"] == "retrosheet":
         return new | feed | {"game": old["game"]}
     if old["source"] == "retrosheet":

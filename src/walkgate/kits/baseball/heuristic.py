@@ -54,4 +54,4 @@ def run_error(label: Floats, prediction: Floats, columns: Mapping[str, Floats]) 
     """A side's squared error in runs. A miss counts as 8 at most, or one rout would widen every trial's bounds for good."""
     home, away = projected_score(prediction, columns["total"])
     misses = (home - columns["home_score"]) ** 2, (away - columns["away_score"]) ** 2
-    return np.asarray(np.minimum(misses[0], _LARGEST_MISS**2) + np.minimum(misses[1], _LARGEST_MISS**2)) / 2
+    return np.asarray((np.minimum(misses[0], _LARGEST_MISS**2) + np.minimum(misses[1], _LARGEST_MISS**2)) / 2)

@@ -129,7 +129,9 @@ def fetch(client: Client, first: date, last: date, settled: Collection[int] = ()
             key = game.game_pk, row["date"] if row["status"] == "postponed" else None
             rows[key] = row | {name: rows[key][name] for name in ("number", "start")} if key in rows else row
     for row in rows.values():
-        if row["status"] == "final" and row["mlb_id"] not in settled:
+        if row["mlb_id"] in settled:  # the probable pitchers must not replace those who really started
+            row.update({f"{side}_{name}": None for side in SIDES for name in ("mlb_starter", "starter_name")})
+        elif row["status"] == "final":
             row.update(_box_score(client, row))
     return Fetched(as_games(pl.DataFrame(list(rows.values()), schema=SCHEMA)), unknown)
 

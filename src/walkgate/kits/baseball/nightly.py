@@ -11,7 +11,15 @@ from walkgate.core.findings import Finding, worst_first
 from walkgate.core.results import Progress, quiet
 from walkgate.kits.baseball.config import FIRST_CONFIG
 from walkgate.kits.baseball.features import game_table
-from walkgate.kits.baseball.fetching import as_day, catch_up, feed_findings, last_result, unmatched_starters
+from walkgate.kits.baseball.fetching import (
+    ONE_DAY,
+    as_day,
+    catch_up,
+    covered_through,
+    feed_findings,
+    last_result,
+    unmatched_starters,
+)
 from walkgate.kits.baseball.gamelog import Paths, read_game_logs
 from walkgate.kits.baseball.games import FINAL, SCHEMA, baseball_day, merge, missing_seasons
 from walkgate.kits.baseball.mlb import Fetched, mlb_client
@@ -68,7 +76,12 @@ def update(
         logged = read_game_logs(gamelogs)
         with store.locked():
             store.save_games(merge(store.games(), logged))
-    fetched = Fetched(SCHEMA.to_frame(), set())
+    fetched, found = Fetched(SCHEMA.to_frame(), set()), []
+    if first and (unasked := covered_through(store, store.games()) + ONE_DAY) < first:
+        message = (
+            f"Games from {unasked} to {first - ONE_DAY} were not fetched, and later updates will not go back for them."
+        )
+        found.append(Finding("days_skipped", "warning", message, f"If any were played, update with --since {unasked}."))
     if not offline:
         with mlb_client(network, progress) as client:
             fetched = catch_up(store, client, first, today, progress)
@@ -77,7 +90,7 @@ def update(
     games, unmatched = store.linked(store.games())
     fresh = games.filter(pl.col("mlb_id").is_in(fetched.games["mlb_id"].implode()))
     starters = unmatched_starters(fresh, unmatched)
-    found = feed_findings(fresh, starters, fetched.unknown_teams)
+    found += feed_findings(fresh, starters, fetched.unknown_teams)
     names = [*sorted(fetched.unknown_teams), *starters]
     if not offline and _is_off_season(games, today):
         message = f"The feed has no result since {last_result(games)}, so no alarm is raised about stale rows."

@@ -1,0 +1,232 @@
+"""init, update, predict and the pages, as a fan would run them."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import date
+
+import pytest
+
+from tests.kits.loopback import Answer, Loopback
+from tests.kits.test_baseball_league import LIVE, POSTPONED, SCHEDULED, at, feed, game, league, write_log
+from walkgate import SIMULATED_ROLES, Project, WalkgateError, simulate_trades
+from walkgate.kits import baseball
+from walkgate.kits.baseball.config import FIRST_CONFIG
+from walkgate.kits.baseball.features import FEATURES
+from walkgate.kits.baseball.heuristic import heuristic
+from walkgate.kits.baseball.pages import PAGES
+from walkgate.reports.document import Facts, Link, Table
+
+GAMES = league()
+LOGGED, LATER = GAMES[:-20], GAMES[-20:]  # the feed has 2031-06-25 to 06-29
+MORNING = at("2031-06-30T14:00")
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("baseball")
+    log = write_log(folder / "gl.txt", LOGGED)
+    return folder / "project", baseball.init(folder / "project", log, clock=lambda: at("2031-06-28T12:00"))
+
+
+@pytest.fixture
+def folder(started, tmp_path):
+    return shutil.copytree(started[0], tmp_path / "project")
+
+
+@pytest.fixture
+def listed():
+    """What the feed lists: five days of results, then today's two games."""
+    today = [game("2031-06-30", pk=901, state=SCHEDULED), game("2031-06-30", "SEA", "OAK", pk=902, state=SCHEDULED)]
+    today[1].extra = {"gameDate": "2031-07-01T03:00:00Z"}
+    return [*LATER, *today]
+
+
+@pytest.fixture
+def server(listed):
+    with Loopback(otherwise=feed(listed), now=MORNING) as server:
+        yield server
+
+
+def codes(result):
+    return {found.code for found in result.findings}
+
+
+def test_init_crowns_the_heuristic_and_opens_two_trials(started):
+    folder, result = started
+    assert (result.retrain.action, result.retrain.champion.recipe) == ("first_champion", "heuristic")
+    assert [trial.challenger for trial in result.retrain.trials] == ["tuned", "logistic"]
+    assert result.games == result.imported.added == 700
+    with pytest.raises(WalkgateError, match="already holds a project"):
+        baseball.init(folder, "unread.txt")
+
+
+def test_update_ends_where_init_on_all_the_logs_would(folder, server, tmp_path):
+    result = baseball.update(folder, network=server.network())
+    assert (result.imported.added, result.imported.updated, result.last_result) == (20, 0, "2031-06-29")
+    assert result.retrain.action == "refreshed" and not result.unmatched
+    log = write_log(tmp_path / "gl.txt", GAMES)
+    assert result.imported.holdout_rows == baseball.init(tmp_path / "whole", log).imported.holdout_rows
+
+    server.calls.clear()
+    again = baseball.update(folder, log, network=server.network())
+    assert (again.imported.added, again.imported.updated, again.retrain.action) == (0, 0, "nothing_new")
+    assert len(server.calls) == 1 + 2 * 4  # the schedule, and the box scores that may still be revised
+
+
+def test_an_interrupted_catch_up_resumes(folder, listed):
+    listed.append(game("2031-08-20", pk=903))
+
+    def until_august(call):
+        return Answer(status=503) if call.query.get("startDate", "") > "2031-07" else feed(listed)(call)
+
+    with Loopback(otherwise=until_august, now=at("2031-08-22T14:00")) as server:
+        with pytest.raises(WalkgateError, match="run it again later"):
+            baseball.update(folder, network=server.network())
+        server.otherwise, server.calls = feed(listed), []
+        assert baseball.update(folder, network=server.network()).imported.added == 21
+        assert sum("boxscore" in call.path for call in server.calls) == 1
+
+
+def test_new_starters_are_listed_and_can_be_linked_by_hand(folder, server, listed):
+    listed[-1].home.pitcher = 9
+    assert baseball.update(folder, network=server.network()).unmatched == ("Arm Seaj (13609)",)
+    before = baseball.predict(folder, network=server.network())
+    (folder / "baseball" / "pitchers.toml").write_text('13609 = "seax0000"')
+    after = baseball.predict(folder, network=server.network())
+    assert "unmatched_pitchers" in codes(before) - codes(after)
+    assert after.games[1].forecast.pitcher_edge > before.games[1].forecast.pitcher_edge
+    for text, message in (('13609 = "nobody"', "nobody in the logs"), ('Arm = "seax0000"', "Each line is an MLB id")):
+        (folder / "baseball" / "pitchers.toml").write_text(text)
+        with pytest.raises(WalkgateError, match=message):
+            baseball.predict(folder, offline=True, network=server.network())
+
+
+@pytest.mark.parametrize("champion", ["heuristic", "logistic"])
+def test_the_parts_add_up_to_the_serving_versions_forecast(folder, champion):
+    project = Project(folder)
+    if champion == "logistic":
+        project.promote("logistic", force=True)
+    slate = baseball.predict(folder, "2031-06-20", offline=True)
+    table = baseball.game_table(baseball.read_game_logs(write_log(folder / "gl.txt", LOGGED)))
+    table = table.filter(date=date(2031, 6, 20))
+    expected = [one.prediction for one in project.predict(table).predictions]
+    assert [one.forecast.home_win for one in slate.games] == pytest.approx(expected)
+    for one, row in zip(slate.games, table.to_dicts(), strict=True):
+        made = one.forecast
+        assert (made.recipe, made.stored) == (champion, False)
+        assert 0.5 + sum(part.chance for part in made.parts) == pytest.approx(made.home_win)
+        assert sum(part.runs for part in made.parts) == pytest.approx(made.home_score - made.away_score)
+        if champion == "heuristic":
+            pitching = 0.5 * row["starter"] + 0.2 * row["command"] + 0.3 * row["layoff"]
+            batting = 0.5 * row["offense"] + 0.05 * row["patience"]
+            assert made.pitcher_edge / made.offense_edge == pytest.approx(pitching / batting)
+    assert "after_the_fact" in codes(slate) and not (folder / "baseball" / "forecasts").exists()
+
+
+def test_a_forecast_is_stored_before_the_game_and_never_changed_after(folder, server, listed, tmp_path):
+    assert "results_behind" in codes(baseball.predict(folder, network=server.network()))
+    shutil.rmtree(folder / "baseball" / "forecasts")
+    baseball.update(folder, network=server.network())
+    listed[-1].away.pitcher = None
+    first = baseball.predict(folder, network=server.network())
+    assert codes(first) == {"unknown_starter"} and all(one.forecast.stored for one in first.games)
+    # Serving uses the very ratings that training will see once the game is in the logs.
+    table = baseball.game_table(baseball.read_game_logs(write_log(tmp_path / "gl.txt", [*GAMES, listed[-2]])))
+    assert first.games[0].forecast.home_win == pytest.approx(heuristic({n: table[n].to_numpy() for n in FEATURES})[-1])
+
+    server.now, listed[-1].away.pitcher = at("2031-06-30T20:00"), 0
+    second = baseball.predict(folder, network=server.network())
+    assert second.games[0] == first.games[0]
+    assert second.games[1].earlier == (first.games[1].forecast,) and second.games[1].forecast.made_at == server.now
+
+    # One has begun, though the feed lags; the other is under way early.
+    server.now, listed[-2].home.pitcher = at("2031-06-30T23:06"), 4
+    listed[-1] = replace(listed[-1], state=LIVE)
+    listed[-1].home.pitcher = 4
+    records = [one.forecast for one in second.games]
+    assert [one.forecast for one in baseball.predict(folder, network=server.network()).games] == records
+    server.now, listed[-2:] = at("2031-07-01T14:00"), [replace(one, state=GAMES[0].state) for one in listed[-2:]]
+    assert baseball.update(folder, network=server.network()).imported.added == 2
+    after = baseball.predict(folder, "2031-06-30", network=server.network())
+    assert [(one.status, one.forecast) for one in after.games] == [("final", record) for record in records]
+
+
+def test_a_postponed_game_has_no_forecast_and_is_no_row(folder, server, listed):
+    listed[-1].state = POSTPONED
+    assert baseball.update(folder, network=server.network()).imported.rows == 720
+    assert [one.forecast is None for one in baseball.predict(folder, network=server.network()).games] == [False, True]
+
+
+def test_winter_raises_no_alarm_but_a_silent_summer_does(folder):
+    with Loopback(otherwise=feed(listed := []), now=at("2031-07-20T14:00")) as server:
+        assert "stale_rows" in codes(baseball.update(folder, network=server.network()))
+        listed += [game("2031-09-28", pk=903), game("2031-09-30", pk=904, state=SCHEDULED)]
+        server.now = at("2031-09-29T14:00")
+        assert "days_skipped" in codes(baseball.update(folder, since="2031-09-01", network=server.network()))
+        listed.pop()  # it was not needed
+        server.now = at("2032-01-20T14:00")
+        winter = baseball.update(folder, network=server.network())
+    assert "off_season" in codes(winter) and not [one for one in winter.findings if one.severity == "alarm"]
+
+
+def test_the_commands(folder, server, cli, tmp_path):
+    log = write_log(tmp_path / "gl.txt", GAMES)
+    assert "Retrosheet" in cli("baseball", "init", log, "-C", tmp_path / "new").stdout
+    result = cli("baseball", "update", log, "--offline", "-C", folder, "--json").json
+    assert result["imported"]["added"] == 20 and "MLB's permission" in result["terms"]
+    slate = cli("-C", folder, "baseball", "predict", "2031-06-30", "--base-url", server.url, "--json").json
+    assert [one["game"] for one in slate["games"]] == ["2031-06-30-NYA-BOS-1", "2031-06-30-ATH-SEA-1"]
+    assert "Pitcher Edge" in cli("baseball", "predict", "2031-06-30", "--offline", "-C", folder).stdout
+    assert "a day like" in cli("baseball", "predict", "30/06/2031", "--offline", "-C", folder, status=2).stderr
+    assert "needs 100" in cli("baseball", "init", write_log(log, GAMES[:9]), "-C", tmp_path / "x", status=2).stderr
+    assert not (tmp_path / "x").exists()
+    (folder / "baseball" / "games.parquet").write_bytes(b"PAR1")
+    assert "from a backup" in cli("baseball", "update", "--offline", "-C", folder, status=2).stderr
+
+
+def test_the_slate_page_leads_to_each_games_page(folder, server, tmp_path):
+    stored = baseball.predict(folder, network=server.network()).games[0].forecast
+    project, (slate, page) = Project(folder), PAGES
+    table, around = (block for block in slate.blocks(project, {"date": "2031-06-30"}) if isinstance(block, Table))
+    assert around.rows[0][0].href == "/baseball?date=2031-06-24"
+    link = table.rows[0][0]
+    assert isinstance(link, Link) and link.href == f"{page.path}?id=2031-06-30-NYA-BOS-1"
+    headline, *blocks = page.blocks(project, {"id": "2031-06-30-NYA-BOS-1"})
+    facts = dict(next(block for block in blocks if isinstance(block, Facts)).items)
+    assert f"{max(stored.home_win, 1 - stored.home_win):.1%}" in headline.word
+    assert f"Red Sox {stored.home_score:.1f}" in headline.text and facts["made by"] == "heuristic, version 1"
+    assert facts["Pitcher Edge"].endswith(f"+{100 * abs(stored.pitcher_edge):.1f}")
+    assert facts["Offense Edge"].endswith(f"+{100 * abs(stored.offense_edge):.1f}")
+    assert list(slate.blocks(project, {})) and list(page.blocks(project, {"id": "2031-06-24-" + _teams(LOGGED[-1])}))
+    with pytest.raises(WalkgateError, match="no game 'nope'"):
+        list(page.blocks(project, {"id": "nope"}))
+
+    other = Project.create(tmp_path / "trades", simulate_trades(), **SIMULATED_ROLES)
+    assert slate.applies(project) and not slate.applies(other)
+    with pytest.raises(WalkgateError, match="not a baseball project"):
+        baseball.predict(other.folder, offline=True)
+
+
+def _teams(played):
+    return f"{played.away.team}-{played.home.team}-1".replace("OAK", "ATH")
+
+
+def test_the_pages_and_the_commands_import_no_numeric_library():
+    code = "import sys, json, walkgate.cli, walkgate.kits.baseball.pages; print(json.dumps(list(sys.modules)))"
+    loaded = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+    assert not {"numpy", "polars", "httpx"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("params", "promoted"), [("", False), ("params = { command = 0, offense = 1.5, defence = 1.5, team = 1 }", True)]
+)
+def test_the_loop_replaces_a_spoiled_champion_and_leaves_a_good_one(data, tmp_path, params, promoted):
+    table = "[recipes.heuristic]\n"
+    (tmp_path / "walkgate.toml").write_text(FIRST_CONFIG.replace(table, f"{table}{params}\n"))
+    first = baseball.init(tmp_path, data / "retrosheet" / "GL2021.TXT")
+    assert first.retrain.champion.recipe == "heuristic"
+    later = baseball.update(tmp_path, data / "retrosheet" / "GL2022.TXT", offline=True)
+    assert (later.retrain.action == "promoted") == promoted
