@@ -8,7 +8,7 @@ import polars as pl
 from walkgate.core.arrays import Floats
 from walkgate.core.durations import DAY
 from walkgate.core.errors import listed
-from walkgate.core.findings import Finding
+from walkgate.core.findings import Finding, Severity
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.table import read_table
 from walkgate.data.times import as_instants
@@ -44,8 +44,9 @@ def published_chances(source: Any, games: pl.DataFrame) -> tuple[Floats, list[Fi
         found.append(Finding("unmatched_teams", "warning", message, "Use nicknames, such as Yankees or Red Sox."))
     if missing := int(np.isnan(chances).sum()):
         message = (
-            f"{missing:,} of {len(chances):,} games are not in {table.name}, or have another winner there. "
-            "The comparison with it leaves them out on both sides."
+            f"{missing:,} of {len(chances):,} games are not in {table.name}, which runs from {day.min()!s} to "
+            f"{day.max()!s}, or have another winner there. The comparison with it leaves them out on both sides."
         )
-        found.append(Finding("forecasts_unmatched", "note", message, "Nothing, if the file covers other seasons."))
+        severity: Severity = "warning" if missing == len(chances) else "note"
+        found.append(Finding("forecasts_unmatched", severity, message, "Nothing, if the file covers other seasons."))
     return chances, found

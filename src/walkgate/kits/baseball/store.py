@@ -86,7 +86,7 @@ class Store:
     def _pitchers_by_hand(self, games: pl.DataFrame) -> dict[int, str]:
         if not (path := self._folder / "pitchers.toml").exists():
             return {}
-        form = 'Each line is an MLB id and a Retrosheet id, like 650633 = "kingm002"; or "" for a newcomer.'
+        form = 'Each line is an MLB id and a Retrosheet id, like 123456 = "doe-j001"; or "" for a newcomer.'
         try:
             links = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), dict[int, str], str_keys=True)
         except (OSError, ValueError) as error:
