@@ -35,7 +35,7 @@ class Elo:
 
     def chance(self, home: Floats, away: Floats) -> Floats:
         """The home side's expected score: its chance to win, plus half that of a draw."""
-        return 1 / (1 + np.exp(_SCALE * (away - home - self.home_advantage)))
+        return np.asarray(1 / (1 + np.exp(_SCALE * (away - home - self.home_advantage))))
 
     def before(
         self,

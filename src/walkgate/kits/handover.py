@@ -1,0 +1,79 @@
+"""What the kits' commands share: checking a setting, and handing a table over with the roles to use next."""
+
+import math
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from walkgate.core.durations import to_instant
+from walkgate.core.errors import InputError, shown, unknown
+from walkgate.data.export import write_table
+from walkgate.data.times import instants_of
+from walkgate.reports.document import Block, Heading, Text
+
+Place = str | os.PathLike[str]
+Clock = Callable[[], datetime]
+RoleNames = dict[str, str | list[str]]
+
+UTC_TIME = pl.Datetime("us", "UTC")
+_LINE = 76
+
+
+def wall_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def instant(value: Any, setting: str, clock: Clock, timezone: str | None = None) -> int:
+    """A time given as a setting; None and "now" read the clock."""
+    return to_instant(clock()) if value is None or value == "now" else instants_of([value], setting, timezone)[0]
+
+
+def one_of(value: str, setting: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise unknown(setting, value, choices)
+
+
+def amount(value: float, setting: str, below: float = math.inf) -> float:
+    if not isinstance(value, int | float) or not 0 <= value < below:
+        limit = f" and under {below:g}" if below < math.inf else ""
+        raise InputError(f"{setting} is {shown(value)}, but must be a number of at least 0{limit}. Correct it.")
+    return float(value)
+
+
+def hand_over(table: pl.DataFrame, out: Place | None, *sources: Any) -> str | None:
+    """Write `table` if asked to, but never over what it was made from."""
+    if out is None:
+        return None
+    if any(isinstance(one, str | os.PathLike) and Path(one).resolve() == Path(out).resolve() for one in sources):
+        raise InputError(f"{out} is also an input, and would be overwritten. Choose another name for the output.")
+    write_table(table, Path(out))
+    return os.fspath(out)
+
+
+def flags(roles: Mapping[str, str | list[str]]) -> str:
+    return shlex.join(
+        word
+        for role, names in roles.items()
+        for word in (f"--{role.replace('_', '-')}", names if isinstance(names, str) else ",".join(names))
+    )
+
+
+def next_step(out: str | None, roles: RoleNames) -> Iterator[Block]:
+    yield Heading("Next" if out else "Next, once the table is written with --out FILE")
+    yield command_text(f"walkgate audit {shlex.quote(out or 'FILE')} {flags(roles)}")
+
+
+def command_text(command: str) -> Text:
+    """Broken with backslashes, since a line that the terminal wraps could not be pasted."""
+    lines = [""]
+    for part in [command] if "'" in command else re.split(r"(?<=,)|(?<= )(?=--)", command):
+        if lines[-1] and len(lines[-1] + part) > _LINE:
+            lines.append("")
+        lines[-1] += part
+    return Text("\\\n".join(lines))

@@ -1,0 +1,78 @@
+"""Converting a few prices, and removing one market's margin."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from walkgate.core.errors import InputError
+from walkgate.core.findings import Finding
+from walkgate.core.results import Result
+from walkgate.data.table import Table, to_series
+from walkgate.kits.handover import one_of
+from walkgate.kits.markets.margin import METHODS, WHOLE_MARKET, fair_probabilities
+from walkgate.kits.markets.prices import read_prices
+
+
+class Price(Result, frozen=True):
+    decimal: float
+    american: float
+    fractional: str
+    implied: float
+    """Also its price as a contract."""
+    fair: float
+    """Without the margin; NaN unless the prices are a whole market."""
+
+
+class Odds(Result, frozen=True):
+    prices: tuple[Price, ...]
+    margin: float
+    method: str
+    findings: tuple[Finding, ...]
+
+
+def convert(prices: Any, format: str | None = None, *, margin: str = "proportional", against: bool = False) -> Odds:
+    """Each price in every format, and its fair probability if the prices are all the outcomes of one market.
+
+    `against` gives the other side of each: a lay, or NO.
+    """
+    one_of(margin, "margin method", METHODS)
+    implied = np.array(_implied(prices, format))
+    total, found = float(implied.sum()), []
+    if is_whole := len(implied) > 1 and WHOLE_MARKET[0] <= total < WHOLE_MARKET[1]:
+        fair = fair_probabilities(implied, np.zeros(len(implied), dtype=np.int64), margin)
+    else:
+        fair = np.full(len(implied), np.nan)
+        message = f"These prices add up to {total:.1%}, so they are not one whole market, and no margin was removed."
+        found.append(Finding("not_a_market", "note", message, "For fair probabilities, give every outcome's price."))
+    if against:
+        implied, fair = 1 - implied, 1 - fair
+    rows = tuple(map(_price, implied.tolist(), fair.tolist()))
+    return Odds(rows, total - 1 if is_whole else math.nan, margin, tuple(found))
+
+
+def to_decimal(price: str | float, format: str | None = None) -> float:
+    """One price as decimal odds."""
+    return 1 / _implied([price], format)[0]
+
+
+def _implied(prices: Any, format: str | None) -> list[float]:
+    if isinstance(prices, str) or not isinstance(prices, Iterable):
+        prices = [prices]
+    column = to_series([str(price) for price in prices], "price")
+    if not len(column):
+        raise InputError("There is no price. Give at least one, such as 2.10, +150, 3/2 or 0.45.")
+    table = Table(column.to_frame(), pl.int_range(1, len(column) + 1, eager=True), "the prices")
+    implied = read_prices(table, "price", format).implied
+    table.refuse("price", implied.is_null(), "a price cannot be empty. Fill it in.")
+    return implied.to_list()
+
+
+def _price(implied: float, fair: float) -> Price:
+    gain = 1 / implied - 1
+    fraction = Fraction(gain).limit_denominator(max(100, math.ceil(2 / gain)))
+    american = 100 * gain if gain >= 1 else -100 / gain
+    return Price(1 / implied, american, f"{fraction.numerator}/{fraction.denominator}", implied, fair)

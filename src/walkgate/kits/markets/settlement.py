@@ -1,0 +1,157 @@
+"""What each trade paid, from a table of winners, of results by outcome, or of scores."""
+
+import polars as pl
+
+from walkgate.core.errors import InputError
+from walkgate.data.cells import try_numbers
+from walkgate.kits.markets.sheets import Sheet, with_other_side
+from walkgate.kits.markets.trades import SELECTION, market_of
+
+RESULTS = ("win", "loss", "50-50", "push", "void", "pending")
+RESULT = pl.Enum(RESULTS)
+SCORES = ("home", "away", "home_score", "away_score")
+UNPAID = {"push": "push", "pending": "pending"} | dict.fromkeys(
+    ("void", "voided", "cancelled", "canceled", "refund", "refunded"), "void"
+)
+DRAWS = ["draw", "tie"]
+
+_SPLITS = ["50-50", "50/50"]
+_PAYOUTS = {
+    word: payout
+    for payout, words in {1.0: "win won w yes", 0.0: "loss lost lose l no", 0.5: " ".join(_SPLITS)}.items()
+    for word in words.split()
+}
+_SCORED_MARKETS = ["h2h", "moneyline", "spreads", "spread", "totals", "total"]
+_OUTCOME, _PAYOUT = pl.col("outcome"), pl.col("payout")
+
+
+def settle(trades: pl.DataFrame, placed: Sheet, results: Sheet, quoted: pl.DataFrame, ties: str | None) -> pl.DataFrame:
+    """Adds `result`, `payout` (a share's, on the trade's side), `settled_at` and `result_row`.
+
+    `quoted` lists the outcomes that each market was quoted with.
+    """
+    if "result" in results:
+        settled = _by_outcome(trades, placed, results)
+    elif "winner" in results:
+        settled = _by_winner(trades, placed, results, quoted)
+    elif any(field in results for field in SCORES):
+        settled = _by_scores(trades, placed, results, quoted, ties)
+    else:
+        raise InputError(
+            f"{results.table.name} does not say who won. Give it a `winner` column, or `outcome` and `result`, or "
+            "`home`, `away`, `home_score` and `away_score`; --column winner=NAME names a column of yours."
+        )
+    paid = [
+        pl.when(payout == _PAYOUT).then(pl.lit(name, RESULT))
+        for payout, name in zip((1, 0, 0.5), RESULTS, strict=False)
+    ]
+    return settled.with_columns(payout=pl.when("against").then(1 - _PAYOUT).otherwise(_PAYOUT)).with_columns(
+        result=pl.coalesce(*paid, pl.col("unpaid").cast(RESULT), pl.lit("pending", RESULT))
+    )
+
+
+def read_sides(sheet: Sheet) -> list[pl.Series]:
+    home, away = (sheet.filled(side, sheet.keys(side)) for side in SCORES[:2])
+    sheet.refuse("away", home == away, "that is the home side too. Correct it.")
+    return [home, away]
+
+
+def read_scores(sheet: Sheet) -> list[pl.Series]:
+    sheet.need(*SCORES)
+    scores = [sheet.numbers(field) for field in SCORES[2:]]
+    for own, other in (scores, scores[::-1]):
+        sheet.refuse(
+            own.name, own.is_null() & other.is_not_null(), "the other side has a score. Give both, or neither."
+        )
+    return [*read_sides(sheet), *scores]
+
+
+def _distinct(
+    results: Sheet, field: str, keys: list[pl.Series], facts: list[pl.Series], is_open: pl.Series
+) -> pl.DataFrame:
+    """One row for each key. A repeat is harmless, a final result replaces a pending one, and a contradiction is refused."""
+    event = results.filled("event", results.keys("event"))
+    rows = pl.DataFrame([event, *keys, *facts, results.times("settled_at"), is_open.alias("open")])
+    names = ["event", *(key.name for key in keys)]
+    rows = rows.with_row_index("result_row").sort("open", "settled_at", nulls_last=True, maintain_order=True)
+    final = rows.filter(~pl.col("open")).unique(
+        [*names, *(fact.name for fact in facts)], keep="first", maintain_order=True
+    )
+    rule = "another row settles that event in another way. Remove the wrong one, or tell them apart by `market`."
+    results.refuse_rows(field, final.filter(~pl.struct(names).is_first_distinct())["result_row"], rule)
+    return rows.unique(names, keep="first").drop("open")
+
+
+def _by_outcome(trades: pl.DataFrame, placed: Sheet, results: Sheet) -> pl.DataFrame:
+    word = results.words("result").fill_null("pending")
+    unpaid = word.replace_strict(UNPAID, default=None).alias("unpaid")
+    payout = word.replace_strict(_PAYOUTS, default=None).fill_null(try_numbers(word)[0]).alias("payout")
+    rule = "a result is win, loss, push, void, 50-50, a payout of 1, 0 or 0.5, or empty while pending. Correct it."
+    results.refuse("result", unpaid.is_null() & ~payout.is_in([0.0, 0.5, 1.0]).fill_null(False), rule)
+    if "outcome" not in results and not trades["outcome"].is_in(["yes", "no"]).all():
+        results.need("outcome")
+    outcome = results.filled("outcome", results.keys("outcome", "yes"))
+    keys = [market_of(results, trades, "market" in placed), outcome, results.numbers("point")]
+    rows = _distinct(results, "result", keys, [payout, unpaid], word == "pending")
+    rows = with_other_side(rows, SELECTION, ["payout"])
+    return trades.join(rows, on=SELECTION, how="left", nulls_equal=True, maintain_order="left")
+
+
+def _by_winner(trades: pl.DataFrame, placed: Sheet, results: Sheet, quoted: pl.DataFrame) -> pl.DataFrame:
+    rule = "a winner alone cannot settle a spread or a total. Give the results as scores, or by `outcome` and `point`."
+    placed.refuse("point", trades["point"].is_not_null(), rule)
+    winner = results.keys("winner").fill_null("pending")
+    rows = _distinct(results, "winner", [market_of(results, trades, "market" in placed)], [winner], winner == "pending")
+    market, won = ["event", "market"], pl.col("winner")
+    named = ~won.is_in([*UNPAID, *_SPLITS])
+    rows = rows.with_columns(unpaid=won.cast(pl.String).replace_strict(UNPAID, default=None))
+    settled = trades.join(rows, on=market, how="left", maintain_order="left")
+    # A name spelled in two ways would otherwise turn every win into a loss.
+    lost = settled.filter(named, won != _OUTCOME).select(*market, "outcome", "winner", "row", "result_row")
+    listing = with_other_side(quoted, [*market, "outcome"], []).filter(pl.len().over(market) > 1)
+    lost = lost.join(listing, on=market, how="semi")
+    rule = "that event was not quoted with such an outcome. Spell it as the quotes do"
+    strangers = lost.join(listing, left_on=[*market, "winner"], right_on=[*market, "outcome"], how="anti")
+    results.refuse_rows("winner", strangers["result_row"], f"{rule}; or write push, void or 50-50.")
+    placed.refuse_rows("outcome", lost.join(listing, on=[*market, "outcome"], how="anti")["row"], f"{rule}.")
+    return settled.with_columns(
+        payout=pl.when(named).then((won == _OUTCOME).cast(pl.Float64)).when(won.is_in(_SPLITS)).then(0.5),
+    )
+
+
+def _by_scores(
+    trades: pl.DataFrame, placed: Sheet, results: Sheet, quoted: pl.DataFrame, ties: str | None
+) -> pl.DataFrame:
+    rule = "scores settle only h2h, spreads and totals. Give the results by `market`, `outcome` and `result`."
+    placed.refuse("market", ~trades["market"].is_in(_SCORED_MARKETS), rule)
+    rule = "a quarter line is two bets. Split the trade into its two halves, one on each neighbouring line."
+    placed.refuse("point", trades["point"] * 2 % 1 != 0, rule)
+    facts = read_scores(results)
+    rows = _distinct(results, "home_score", [], facts, facts[2].is_null())
+    three_way = quoted.filter(_OUTCOME.is_in(DRAWS)).select("event", "market", three_way=True).unique()
+    settled = trades.join(rows, on="event", how="left", maintain_order="left")
+    settled = settled.join(three_way, on=["event", "market"], how="left", maintain_order="left")
+    home, away, point = pl.col("home_score"), pl.col("away_score"), pl.col("point")
+    is_total = _OUTCOME.is_in(["over", "under"])
+    needs_point = is_total | pl.col("market").is_in(["spread", "spreads"])
+    placed.refuse(
+        "point", settled.select(needs_point & point.is_null()).to_series(), "this bet needs its line. Add it."
+    )
+    settled = settled.with_columns(
+        lead=pl.coalesce(
+            pl.when(pl.col("home") == _OUTCOME).then(home - away + point.fill_null(0)),
+            pl.when(pl.col("away") == _OUTCOME).then(away - home + point.fill_null(0)),
+            pl.when(is_total).then((home + away - point) * pl.when(_OUTCOME == "over").then(1).otherwise(-1)),
+            pl.when(_OUTCOME.is_in(DRAWS) & point.is_null()).then(0.5 - (home != away).cast(pl.Float64)),
+        )
+    )
+    rule = "that is neither side of its game, nor Draw, Over or Under. Spell it as the results do."
+    placed.refuse("outcome", settled["lead"].is_null() & settled["home_score"].is_not_null(), rule)
+    level, loses = pl.col("lead") == 0, pl.col("three_way").is_not_null()
+    if ties is None:
+        rule = "the game was tied, and no Draw was quoted. Set `ties` to 'push' (the stake comes back) or 'lose'."
+        placed.refuse("outcome", settled.select(level & point.is_null() & ~loses).to_series(), rule)
+    push = level & ~(loses | (point.is_null() & (ties == "lose")))
+    return settled.with_columns(
+        payout=pl.when(~push).then((pl.col("lead") > 0).cast(pl.Float64)), unpaid=pl.when(push).then(pl.lit("push"))
+    )

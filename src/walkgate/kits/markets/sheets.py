@@ -1,0 +1,151 @@
+"""A user's table of trades, quotes, results or games, read by field whatever its columns are called."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from walkgate.core.errors import InputError, listed, shown, unknown
+from walkgate.data.cells import as_number, as_text
+from walkgate.data.table import Table, read_table
+from walkgate.data.times import as_instants
+from walkgate.kits.handover import one_of
+
+_SCORES = "home away home_score away_score"
+FIELDS = {
+    kind: fields.split()
+    for kind, fields in {
+        "trades": "event market outcome point side placed_at price trade_id stake shares fee_rate fee_exponent "
+        "fair_prob edge paper starts_at",
+        "quotes": "event market outcome point book quoted_at price starts_at",
+        "results": f"event market outcome point winner result {_SCORES} starts_at settled_at",
+        "games": f"{_SCORES} winner starts_at settled_at season",
+    }.items()
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    table: Table
+    names: Mapping[str, str]
+    """The column of each field that the table has."""
+    timezone: str | None
+    date_order: str | None
+
+    def __contains__(self, field: str) -> bool:
+        return field in self.names
+
+    def need(self, *fields: str) -> None:
+        for field in fields:
+            if field not in self:
+                raise InputError(
+                    f"There is no column {field!r} in {self.table.name}, which has {listed(self.table.frame.columns, 30)}. "
+                    f"Add it, or say which column it is: --column {field}=NAME (in Python, `columns`)."
+                )
+
+    def refuse(self, field: str, bad: pl.Series, rule: str) -> None:
+        if bad.any():
+            self.need(field)
+            self.table.refuse(self.names[field], bad, rule)
+
+    def refuse_rows(self, field: str, rows: pl.Series, rule: str) -> None:
+        """The same, for the positions of the bad rows."""
+        if len(rows):
+            self.refuse(field, self._filled(False, pl.Boolean()).scatter(rows.unique().sort(), True), rule)
+
+    def filled(self, field: str, values: pl.Series) -> pl.Series:
+        self.refuse(field, values.is_null(), f"every row needs its {field}. Fill it in, or remove the row.")
+        return values
+
+    def raw(self, field: str, default: str | None = None) -> pl.Series:
+        return (self.table[self.names[field]] if field in self else self._filled(default, pl.String())).alias(field)
+
+    def text(self, field: str) -> pl.Series:
+        return as_text(self.raw(field))
+
+    def words(self, field: str, default: str | None = None) -> pl.Series:
+        return as_text(self.raw(field, default)).str.to_lowercase()
+
+    def keys(self, field: str, default: str | None = None) -> pl.Series:
+        """Names to match on, as categories: they join as fast as integers, and each spelling is tidied only once.
+
+        An event's id keeps its case; the other names match in any case.
+        """
+        if field not in self:
+            return self._filled(default, pl.Categorical()).alias(field)
+        raw = self.raw(field)
+        spellings = (raw if raw.dtype in (pl.String, pl.Categorical, pl.Enum) else as_text(raw)).cast(pl.Categorical)
+        distinct = spellings.unique()
+        tidy = (as_text(distinct) if field == "event" else as_text(distinct).str.to_lowercase()).cast(pl.Categorical)
+        if tidy.equals(distinct):
+            return spellings
+        return tidy.gather(spellings.to_physical().replace_strict(distinct.to_physical(), range(len(distinct))))
+
+    def numbers(self, field: str) -> pl.Series:
+        if field not in self:
+            return self._filled(None, pl.Float64()).alias(field)
+        numbers = as_number(self.table, self.names[field]).fill_nan(None).alias(field)
+        self.refuse(field, numbers.is_infinite(), "it must be a finite number. Correct it.")
+        return numbers
+
+    def times(self, field: str) -> pl.Series:
+        if field not in self:
+            return self._filled(None, pl.Int64()).alias(field)
+        raw, name = self.raw(field), self.names[field]
+        if raw.dtype != pl.String or not len(raw):
+            return as_instants(self.table, name, self.timezone, self.date_order).alias(field)
+        # Quotes share their times, so each spelling is read once.
+        firsts = raw.arg_unique()
+        distinct = Table(raw.gather(firsts).to_frame(name), self.table.numbers.gather(firsts), self.table.name)
+        instants = as_instants(distinct, name, self.timezone, self.date_order)
+        return raw.replace_strict(distinct[name], instants, return_dtype=pl.Int64)
+
+    def _filled(self, value: Any, dtype: pl.DataType) -> pl.Series:
+        return pl.repeat(value, self.table.frame.height, dtype=dtype, eager=True)
+
+
+def read_sheets(
+    sources: Mapping[str, Any], columns: Mapping[str, str] | None, timezone: str | None, date_order: str | None
+) -> list[Sheet]:
+    """One sheet for each kind of table. A key of `columns` is a field, or one table's field, as in "trades.price"."""
+    columns = dict(columns or {})
+    if date_order is not None:
+        one_of(date_order, "date order", ("day_first", "month_first"))
+    fields = list(dict.fromkeys(field for kind in sources for field in FIELDS[kind]))
+    for key in columns:
+        kind, _, field = key.rpartition(".")
+        if kind:
+            one_of(kind, "table", list(sources))
+        if field not in (FIELDS[kind] if kind else fields):
+            raise unknown("field", field, FIELDS[kind] if kind else fields)
+    sheets, unused = [], set(columns)
+    for kind, source in sources.items():
+        expected = [*FIELDS[kind], *columns.values()]
+        table = read_table(source, expected, may_be_empty=kind in ("quotes", "results"))
+        table = Table(table.frame, table.numbers, f"the {kind}" if table.name == "the table" else table.name)
+        names = {}
+        for field in FIELDS[kind]:
+            if keys := [key for key in (f"{kind}.{field}", field) if key in columns and columns[key] in table]:
+                names[field] = columns[keys[0]]
+                unused -= set(keys)
+        names |= {field: field for field in FIELDS[kind] if field in table and field not in (*names, *names.values())}
+        sheets.append(Sheet(table, names, timezone, date_order))
+    if unused:
+        key = min(unused)
+        present = dict.fromkeys(name for sheet in sheets for name in sheet.table.frame.columns)
+        raise unknown("column", columns[key], present, f" in a table that takes {shown(key)}")
+    return sheets
+
+
+def with_other_side(frame: pl.DataFrame, keys: list[str], flipped: list[str]) -> pl.DataFrame:
+    """Where only one of the outcomes Yes and No is listed, the other is added, with 1 minus its `flipped` columns."""
+    other = frame.filter(pl.col("outcome").is_in(["yes", "no"])).with_columns(
+        pl.when(pl.col("outcome") == "yes")
+        .then(pl.lit("no"))
+        .otherwise(pl.lit("yes"))
+        .cast(pl.Categorical)
+        .alias("outcome"),
+        *((1 - pl.col(name)).alias(name) for name in flipped),
+    )
+    return pl.concat([frame, other.join(frame, on=keys, how="anti", nulls_equal=True)]) if other.height else frame
