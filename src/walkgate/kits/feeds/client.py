@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -82,7 +82,10 @@ def http_date(text: str) -> datetime | None:
 
 
 class Client:
-    """GET requests to one service. A context manager. `secrets` are query parameters sent with every call."""
+    """GET requests to one service. A context manager.
+
+    `secrets` are query parameters sent with every call. A failure whose body holds a `hopeless` word is never retried.
+    """
 
     def __init__(
         self,
@@ -91,11 +94,12 @@ class Client:
         network: Network | None = None,
         *,
         secrets: Mapping[str, str] | None = None,
+        hopeless: Collection[str] = (),
         progress: Progress = quiet,
     ) -> None:
         self.service, self.network, self._progress = service, network or Network(), progress
         self.calls = 0
-        self._secrets = dict(secrets or {})
+        self._secrets, self._hopeless = dict(secrets or {}), hopeless
         if self.network.attempts < 1 or not self.network.timeout > 0:
             raise InputError("attempts and timeout must be above 0. Leave them out for the defaults.")
         self._http = httpx.Client(
@@ -127,7 +131,7 @@ class Client:
                     if (body := self._decode(response, path, shape)) is not msgspec.UNSET:
                         return Reply(body, response.headers, sent_at)
                     trouble = "a reply that is not whole JSON"
-                elif status not in _PASSING:
+                elif status not in _PASSING or any(word in response.text for word in self._hopeless):
                     raise self._refusal(response, path)
                 # A date is measured on the service's own clock, so that a fast local clock cannot cut the wait short.
                 now = http_date(response.headers.get("date", "")) or self.network.clock()

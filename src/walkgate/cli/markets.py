@@ -1,0 +1,277 @@
+"""walkgate markets: odds, closing-line labels, Elo, and the feeds that supply them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from walkgate.cli.app import File, app, command
+from walkgate.core.errors import InputError, shown
+
+if TYPE_CHECKING:
+    from walkgate.core.results import Progress, Result
+    from walkgate.kits.feeds.client import Network
+    from walkgate.kits.feeds.odds_api import OddsApi
+
+markets = Typer(help="From odds, trades and results to a table that is ready to audit.", no_args_is_help=True)
+fetch = Typer(help="Fetch quotes and results from The Odds API and Polymarket.", no_args_is_help=True)
+app.add_typer(markets, name="markets", rich_help_panel="Kits")
+markets.add_typer(fetch, name="fetch")
+
+Out = Annotated[Path | None, Option(metavar="FILE", help="Write the table here: .csv, .parquet or .jsonl.")]
+Timezone = Annotated[str | None, Option(metavar="ZONE", help="Of times without one; UTC by default.")]
+DateOrder = Annotated[str | None, Option(metavar="ORDER", help="day_first or month_first, for dates like 03/04/2026.")]
+Store = Annotated[Path, Option(metavar="FILE", help="The .csv or .parquet file to add to.")]
+Start = Annotated[str, Option(metavar="TIME", help="Such as 2026-07-01 or 2026-07-01T19:00Z.")]
+End = Annotated[str | None, Option(metavar="TIME", help="Now by default.")]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="In place of the service's own address.")]
+MaxWait = Annotated[float, Option(metavar="SECONDS", help="Stop if the service asks for a longer wait.")]
+
+_Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="FIELD=NAME", help="Your name for a column, such as event=game_id. Repeat it for more."),
+]
+_Format = Annotated[
+    str | None, Option(metavar="FORMAT", help="decimal, american, fractional, contract or cents, if not evident.")
+]
+_Margin = Annotated[str, Option(metavar="METHOD", help="Remove it by proportional, power or shin; or none.")]
+_SettleAfter = Annotated[
+    str | None, Option(metavar="DURATION", help="Without `settled_at`, a result is known this long after the start.")
+]
+_Sport = Annotated[str, Argument(help="The service's key, such as baseball_mlb.")]
+_Markets = Annotated[str, Option(metavar="KEYS", help="Any of h2h,spreads,totals.")]
+_Regions = Annotated[str, Option(metavar="KEYS", help="Any of us,us2,uk,eu,au.")]
+_Books = Annotated[str | None, Option(metavar="KEYS", help="These bookmakers, in place of regions.")]
+_Every = Annotated[str, Option(metavar="DURATION", help="The time between prices.")]
+_Budget = Annotated[
+    int | None, Option(envvar="WALKGATE_DAILY_BUDGET", metavar="CREDITS", help="The most to spend in a UTC day.")
+]
+_Usage = Annotated[Path | None, Option(envvar="WALKGATE_USAGE", metavar="FILE", help="Where credits are counted.")]
+
+
+def network(base_url: str | None, max_wait: float) -> "Network":
+    from walkgate.kits.feeds.client import Network
+
+    return Network(base_url, max_wait=max_wait)
+
+
+def _pairs(given: list[str] | None, flag: str) -> dict[str, str]:
+    for pair in given or ():
+        if "=" not in pair:
+            raise InputError(
+                f"{flag} is {shown(pair)}, but takes two names joined by =. Repeat the flag for each pair."
+            )
+    return dict(pair.split("=", 1) for pair in given or ())
+
+
+@command(markets)
+def label(
+    trades: Annotated[str, Argument(metavar="TRADES", help="Columns: event, outcome, placed_at, price.")],
+    quotes: Annotated[str, Option(metavar="FILE", help="Columns: event, outcome, quoted_at, price; perhaps book.")],
+    results: Annotated[str, Option(metavar="FILE", help="Columns: event, winner, starts_at, settled_at.")],
+    progress: "Progress",
+    out: Out = None,
+    columns: _Columns = None,
+    odds_format: _Format = None,
+    quote_format: Annotated[str | None, Option(metavar="FORMAT", help="Of the quotes, if it is another.")] = None,
+    book: Annotated[str | None, Option(help="Take this book's close, not the median of all.")] = None,
+    margin: _Margin = "proportional",
+    max_age: Annotated[str | None, Option(metavar="DURATION", help="An older quote at the start is no close.")] = None,
+    fee: Annotated[float, Option(help="A flat fee on each share, which pays 1.")] = 0.0,
+    trade_fee: Annotated[float, Option(help="A flat fee on each trade.")] = 0.0,
+    fee_rate: Annotated[float, Option(help="The contract formula: shares x rate x (p(1-p))^exponent.")] = 0.0,
+    fee_exponent: Annotated[float, Option(help="That formula's exponent.")] = 1.0,
+    slippage: Annotated[float, Option(help="Added to each share's price, such as 0.005.")] = 0.0,
+    ties: Annotated[str | None, Option(metavar="RULE", help="A tied score without a Draw quote: push or lose.")] = None,
+    settle_after: _SettleAfter = None,
+    label: Annotated[str, Option(help="What to learn: won_after_costs, won or beat_close.")] = "won_after_costs",
+    segment: Annotated[str | None, Option(metavar="COL", help="Report CLV by this column of the trades.")] = None,
+    edge_buckets: Annotated[str, Option(metavar="CUTS", help="Report CLV between these edges.")] = "0,0.02,0.05,0.1",
+    as_of: Annotated[str | None, Option(metavar="TIME", help="Label as of this time; now by default.")] = None,
+    timezone: Timezone = None,
+    date_order: DateOrder = None,
+) -> "Result":
+    """Join trades to their closing lines and results: CLV, profit after costs, and a label to learn from.
+
+    Example: `walkgate markets label trades.csv --quotes quotes.csv --results results.csv --out labelled.csv`
+    """
+    from walkgate.kits.markets import label as run
+
+    try:
+        cuts = [float(cut) for cut in edge_buckets.split(",")]
+    except ValueError:
+        raise InputError(f"--edge-buckets is {shown(edge_buckets)}, but takes numbers, such as 0,0.02,0.05.") from None
+    return run(
+        trades,
+        quotes,
+        results,
+        out=out,
+        columns=_pairs(columns, "--column"),
+        odds_format=odds_format,
+        quote_format=quote_format,
+        book=book,
+        margin=margin,
+        max_age=max_age,
+        fee=fee,
+        trade_fee=trade_fee,
+        fee_rate=fee_rate,
+        fee_exponent=fee_exponent,
+        slippage=slippage,
+        ties=ties,
+        settle_after=settle_after,
+        label=label,
+        segment=segment,
+        edge_buckets=cuts,
+        as_of=as_of,
+        timezone=timezone,
+        date_order=date_order,
+        progress=progress,
+    )
+
+
+@command(markets)
+def odds(
+    prices: Annotated[list[str], Argument(help="One price, or one for each outcome of a market.")],
+    odds_format: _Format = None,
+    margin: _Margin = "proportional",
+    against: Annotated[bool, Option("--against", help="Show the other side of each: a lay, or NO.")] = False,
+) -> "Result":
+    """Convert prices, and remove a market's margin.
+
+    Example: `walkgate markets odds -200 +170 --margin shin`
+    """
+    from walkgate.kits.markets import convert
+
+    return convert(prices, odds_format, margin=margin, against=against)
+
+
+markets.registered_commands[-1].context_settings = {"ignore_unknown_options": True}  # -200 is a price, not a flag
+
+
+@command(markets)
+def elo(
+    file: File,
+    out: Out = None,
+    columns: _Columns = None,
+    k: Annotated[float, Option("--k", help="The most points that one game moves.")] = 20.0,
+    home_advantage: Annotated[float, Option(help="In points.")] = 0.0,
+    initial: Annotated[float, Option(help="A new side's rating.")] = 1500.0,
+    regress: Annotated[float, Option(help="The share given up at each new `season`.")] = 0.0,
+    settle_after: _SettleAfter = None,
+    timezone: Timezone = None,
+    date_order: DateOrder = None,
+) -> "Result":
+    """Add both sides' Elo ratings from before each game. Columns: starts_at, home, away, and scores or winner.
+
+    Example: `walkgate markets elo games.csv --settle-after 4h --out rated.csv`
+    """
+    from walkgate.kits.markets import elo as run
+
+    return run(
+        file,
+        out=out,
+        columns=_pairs(columns, "--column"),
+        k=k,
+        home_advantage=home_advantage,
+        initial=initial,
+        regress=regress,
+        settle_after=settle_after,
+        timezone=timezone,
+        date_order=date_order,
+    )
+
+
+def _odds_api(budget: int | None, usage: Path | None, connection: "Network", progress: "Progress") -> "OddsApi":
+    from walkgate.kits.feeds.odds_api import OddsApi
+
+    return OddsApi(budget, usage, connection, progress)
+
+
+@command(fetch, "odds")
+def fetch_odds(
+    sport: _Sport,
+    out: Store,
+    progress: "Progress",
+    markets: _Markets = "h2h",
+    regions: _Regions = "us",
+    books: _Books = None,
+    daily_budget: _Budget = None,
+    usage: _Usage = None,
+    base_url: BaseUrl = None,
+    max_wait: MaxWait = 120,
+) -> "Result":
+    """The Odds API: the present quotes. The key is read from ODDS_API_KEY."""
+    feed = _odds_api(daily_budget, usage, network(base_url, max_wait), progress)
+    return feed.odds(sport, out, markets=markets, regions=regions, books=books)
+
+
+@command(fetch, "scores")
+def fetch_scores(
+    sport: _Sport,
+    out: Store,
+    progress: "Progress",
+    days: Annotated[int, Option(help="Results of the last 1, 2 or 3 days.")] = 3,
+    daily_budget: _Budget = None,
+    usage: _Usage = None,
+    base_url: BaseUrl = None,
+    max_wait: MaxWait = 120,
+) -> "Result":
+    """The Odds API: final scores, and games to come."""
+    return _odds_api(daily_budget, usage, network(base_url, max_wait), progress).scores(sport, out, days=days)
+
+
+@command(fetch, "history")
+def fetch_history(
+    sport: _Sport,
+    out: Store,
+    start: Start,
+    progress: "Progress",
+    end: Annotated[str | None, Option(metavar="TIME", help="Without it, the one snapshot at the start.")] = None,
+    every: _Every = "1h",
+    markets: _Markets = "h2h",
+    regions: _Regions = "us",
+    books: _Books = None,
+    daily_budget: _Budget = None,
+    usage: _Usage = None,
+    base_url: BaseUrl = None,
+    max_wait: MaxWait = 120,
+) -> "Result":
+    """The Odds API: past quotes. Each snapshot costs 10 credits for each market and region."""
+    feed = _odds_api(daily_budget, usage, network(base_url, max_wait), progress)
+    return feed.history(sport, out, start=start, end=end, every=every, markets=markets, regions=regions, books=books)
+
+
+@command(fetch, "polymarket")
+def fetch_polymarket(
+    out: Store,
+    progress: "Progress",
+    closed: Annotated[bool, Option("--closed", help="Closed markets, with their resolutions.")] = False,
+    filters: Annotated[
+        list[str] | None, Option("--filter", metavar="NAME=VALUE", help="Such as tag_id=1 or end_date_min=2026-07-01.")
+    ] = None,
+    base_url: BaseUrl = None,
+    max_wait: MaxWait = 120,
+) -> "Result":
+    """Polymarket: markets, their tokens and their resolutions."""
+    from walkgate.kits.feeds.polymarket import Polymarket
+
+    return Polymarket(network(base_url, max_wait), progress).markets(
+        out, closed=closed, filters=_pairs(filters, "--filter")
+    )
+
+
+@command(fetch, "polymarket-prices")
+def fetch_polymarket_prices(
+    file: Annotated[str, Argument(metavar="MARKETS", help="What `fetch polymarket` wrote, or some of its rows.")],
+    out: Store,
+    start: Start,
+    progress: "Progress",
+    end: End = None,
+    every: _Every = "1h",
+    base_url: BaseUrl = None,
+    max_wait: MaxWait = 120,
+) -> "Result":
+    """Polymarket: the price history of each market's tokens."""
+    from walkgate.kits.feeds.polymarket import Polymarket
+
+    return Polymarket(network(base_url, max_wait), progress).prices(file, out, start=start, end=end, every=every)

@@ -1,0 +1,165 @@
+"""The file that a feed fills: no duplicates, and nothing lost when a run is cut short."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+from filelock import FileLock, Timeout
+
+from walkgate.core.atomic import replacing
+from walkgate.core.errors import BusyError, InputError, StoreError, listed
+from walkgate.core.findings import Finding, worst_first
+from walkgate.core.results import Result
+from walkgate.data.export import write_table
+from walkgate.data.table import read_table
+from walkgate.data.times import as_instants
+from walkgate.kits.handover import UTC_TIME, Place, command_text
+from walkgate.reports.document import Block, Findings, Heading, Headline, layout
+
+_ESCAPED = r"^'([=@\t\r+-])"
+
+
+class Fetched(Result, frozen=True):
+    calls: int
+    received: int
+    added: int
+    rows: int
+    """In the file, in all."""
+    out: str
+    next: str
+    """The command that uses the file."""
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Shape:
+    schema: Mapping[str, Any]
+    key: Sequence[str]
+    """A row replaces an older one with the same key."""
+    outcome: Sequence[str] = ()
+    """Columns that, once filled, are never emptied again; `settled_at` stays the first time they were seen so."""
+
+
+class Archive:
+    """Each page goes to a file of its own beside `path`, and the pages are merged when the run, or the next one, ends."""
+
+    def __init__(self, path: Path, shape: Shape, work: Path) -> None:
+        self._path, self._shape, self._work = path, shape, work
+        self._marks_file = work / "progress.json"
+        self.received = 0
+        self.rows = self._read() if path.exists() else pl.DataFrame(schema=shape.schema)
+        self.merge()
+        self._rows_before = self.rows.height
+        # Without its file, a record of what was fetched would keep those rows from ever being fetched again.
+        self._marks = read_json(self._marks_file, dict[str, str], {}) if path.exists() else {}
+        if not self._marks:
+            self._marks_file.unlink(missing_ok=True)
+
+    def mark(self, name: str) -> str | None:
+        return self._marks.get(name)
+
+    def add(self, rows: Sequence[Sequence[Any]], marks: Mapping[str, str | None] | None = None) -> None:
+        """Keep a page, then note how far the feed has come. A crash between the two only repeats the page."""
+        if rows:
+            self.received += len(rows)
+            with replacing(self._work / f"{self.received:015}.page") as draft:
+                pl.DataFrame(rows, self._shape.schema, orient="row").write_parquet(draft)
+        if marks:
+            self._marks = {name: value for name, value in (self._marks | dict(marks)).items() if value is not None}
+            write_json(self._marks_file, self._marks)
+
+    def merge(self, *, create: bool = False) -> None:
+        pages = sorted(self._work.glob("*.page"))
+        if pages:
+            self.rows = self._distinct(pl.concat([self.rows, *(pl.read_parquet(page.read_bytes()) for page in pages)]))
+        if pages or (create and not self._path.exists()):
+            write_table(self.rows, self._path)
+        for page in pages:
+            page.unlink()
+
+    def report(self, calls: int, next_command: str, findings: Iterable[Finding] = ()) -> Fetched:
+        added, out = self.rows.height - self._rows_before, os.fspath(self._path)
+        return Fetched(calls, self.received, added, self.rows.height, out, next_command, worst_first(findings))
+
+    def _distinct(self, rows: pl.DataFrame) -> pl.DataFrame:
+        key, outcome = self._shape.key, self._shape.outcome
+        if outcome:
+            rows = rows.sort(pl.col(outcome[0]).is_not_null(), maintain_order=True)
+            rows = rows.with_columns(pl.col("settled_at").min().over(*key, *outcome))
+        return rows.unique(key, keep="last").sort(key)
+
+    def _read(self) -> pl.DataFrame:
+        schema = self._shape.schema
+        if not self._path.stat().st_size:
+            return pl.DataFrame(schema=schema)
+        table = read_table(self._path, list(schema), may_be_empty=True)
+        if set(table.frame.columns) != set(schema):
+            raise InputError(
+                f"{self._path} does not have this feed's columns ({listed(schema, 20)}). Choose another file."
+            )
+        columns = []
+        for name, dtype in schema.items():
+            raw = as_instants(table, name) if dtype == UTC_TIME else table[name]
+            if dtype == pl.String and self._path.suffix.lower() == ".csv":
+                raw = raw.str.replace(_ESCAPED, "${1}")
+            columns.append(raw.cast(dtype, strict=False))
+            table.refuse(name, columns[-1].is_null() & raw.is_not_null(), "the feed wrote a number there. Correct it.")
+        return pl.DataFrame(columns)
+
+
+@contextmanager
+def archive(out: Place, shape: Shape) -> Iterator[Archive]:
+    path = Path(out)
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"A feed writes CSV or Parquet, so {path.name} will not do. End its name in .csv or .parquet.")
+    work = path.with_name(f".{path.name}.feed")
+    with locked(work / "lock", wait=0):
+        store = Archive(path, shape, work)
+        try:
+            yield store
+            store.merge(create=True)
+        finally:
+            store.merge()
+
+
+@contextmanager
+def locked(path: Path, wait: float) -> Iterator[None]:
+    lock = FileLock(path, timeout=wait)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise BusyError(f"Another feed holds {path}. Wait for it to finish.") from None
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write in {path.parent}: {error.strerror}. Check the path and its permissions."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def read_json(path: Path, shape: Any, default: Any) -> Any:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape) if path.exists() else default
+    except (OSError, msgspec.DecodeError) as error:
+        raise StoreError(f"Cannot read {path} ({error}). Restore it, or delete it to start its count afresh.") from None
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(msgspec.json.encode(content))
+
+
+@layout.register
+def _(fetched: Fetched) -> Iterator[Block]:
+    counts = f"{fetched.added:,} new rows of {fetched.received:,} received, in {fetched.calls:,} calls"
+    yield Headline("fetched", f"{counts}. {fetched.out} now has {fetched.rows:,}.", "plain")
+    yield Findings(fetched.findings)
+    yield Heading("Next")
+    yield command_text(fetched.next)

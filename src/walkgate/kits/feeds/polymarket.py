@@ -1,0 +1,226 @@
+"""Polymarket: markets with their resolutions, and price history."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+import polars as pl
+from msgspec import Struct
+
+from walkgate.core.durations import DAY, MINUTE, SECOND, Duration, parse_duration, to_datetime, to_instant
+from walkgate.core.errors import InputError, shown
+from walkgate.core.findings import Finding
+from walkgate.core.results import Progress, quiet
+from walkgate.data.cells import as_text
+from walkgate.data.table import read_table
+from walkgate.data.times import as_instants
+from walkgate.kits.feeds.archive import Fetched, Shape, archive
+from walkgate.kits.feeds.client import Client, FeedError, Network
+from walkgate.kits.handover import UTC_TIME, Place, instant
+
+GAMMA_URL, CLOB_URL = "https://gamma-api.polymarket.com", "https://clob.polymarket.com"
+
+Item = TypeVar("Item")
+
+_PAGE = 100
+_WINDOW = 15 * DAY
+_RESULTS = {(1.0, 0.0): ("win", "loss"), (0.0, 1.0): ("loss", "win"), (0.5, 0.5): ("50-50", "50-50")}
+_MARKETS = Shape(
+    dict.fromkeys(("event", "outcome", "token", "slug", "question", "result"), pl.String)
+    | dict.fromkeys(("fee_rate", "fee_exponent"), pl.Float64)
+    | dict.fromkeys(("starts_at", "ends_at", "settled_at"), UTC_TIME),
+    key=("event", "outcome"),
+    outcome=("result",),
+)
+_PRICES = Shape(
+    dict.fromkeys(("event", "outcome", "token"), pl.String) | {"quoted_at": UTC_TIME, "price": pl.Float64},
+    key=("event", "outcome", "quoted_at"),
+)
+
+
+class _Fees(Struct):
+    rate: float | None = None
+    exponent: float | None = None
+
+
+class _Market(Struct, rename="camel"):
+    condition_id: str | None = None
+    slug: str | None = None
+    question: str | None = None
+    outcomes: str | list[str] | None = None
+    outcome_prices: str | list[float] | None = None
+    clob_token_ids: str | list[str] | None = None
+    game_start_time: str | None = None
+    end_date: str | None = None
+    closed_time: str | None = None
+    uma_resolution_status: str | None = None
+    resolution_status: str | None = None
+    fees_enabled: bool | None = None
+    fee_schedule: _Fees | None = None
+
+    @property
+    def is_final(self) -> bool:
+        return self.uma_resolution_status in ("resolved", "settled") or self.resolution_status == "resolved"
+
+
+class _Page(Struct):
+    markets: list[_Market] | None
+    next_cursor: str | None = None
+
+
+class _Point(Struct):
+    t: int
+    p: float
+
+
+class _History(Struct):
+    history: list[_Point] | None
+
+
+@dataclass(frozen=True)
+class Polymarket:
+    network: Network = field(default_factory=Network)
+    progress: Progress = quiet
+
+    def markets(self, out: Place, *, closed: bool = False, filters: Mapping[str, str] | None = None) -> Fetched:
+        """Add a row for each outcome of each market to `out`; with `closed`, those that may have a resolution.
+
+        `filters` are the service's own, such as slug, tag_id and end_date_min.
+        """
+        query = {**(filters or {}), "closed": str(closed).lower(), "limit": str(_PAGE)}
+        name, skipped, unclear = f"cursor {sorted(query.items())}", 0, 0
+        with (
+            Client("Polymarket", GAMMA_URL, self.network, progress=self.progress) as client,
+            archive(out, _MARKETS) as store,
+        ):
+            cursor = resumed = store.mark(name)
+            seen = {cursor}
+            while True:
+                self.progress(f"fetching markets: {store.received // 2:,} so far")
+                try:
+                    page = client.get("/markets/keyset", {**query, "after_cursor": cursor}, _Page).body
+                except FeedError as error:
+                    if not (cursor and cursor == resumed and error.status in (400, 422)):
+                        raise
+                    cursor, resumed, seen = None, None, set()  # the cursor of an earlier run has expired
+                    continue
+                listed = page.markets or []
+                pairs = [_outcomes(market, self.network.clock()) for market in listed]
+                skipped += pairs.count([])
+                unclear += sum(
+                    one.is_final and pair[0][-1] is None for one, pair in zip(listed, pairs, strict=True) if pair
+                )
+                cursor = page.next_cursor or None
+                store.add([row for pair in pairs for row in pair], {name: None if cursor in seen else cursor})
+                if cursor is None:
+                    break
+                if cursor in seen:
+                    raise FeedError("Polymarket sent the same page again, so the list is not whole. Try again later.")
+                seen.add(cursor)
+        found = []
+        if skipped:
+            message = f"{skipped:,} markets lack an id or exactly two outcomes, and were left out."
+            found.append(Finding("markets_skipped", "note", message, "Nothing."))
+        if unclear:
+            message = f"{unclear:,} resolved markets show no payout of 1, 0 or 50-50, and stay pending."
+            found.append(
+                Finding("payout_unclear", "warning", message, "Fetch them again later, or settle them by hand.")
+            )
+        command = f"walkgate markets fetch polymarket-prices {shlex.quote(os.fspath(out))} --start TIME --out QUOTES"
+        return store.report(client.calls, command, found)
+
+    def prices(self, markets: Any, out: Place, *, start: Any, end: Any = None, every: Duration = "1h") -> Fetched:
+        """Add the price history of each token in `markets`, a table as `markets()` writes it, to `out`."""
+        clock, step = self.network.clock, parse_duration(every, "every", positive=True)
+        first, last = instant(start, "start", clock), min(instant(end, "end", clock), to_instant(clock()))
+        if first >= last or step % MINUTE:
+            raise InputError("History runs from a past `start` to a later `end`, `every` whole minutes. Correct them.")
+        tokens, empty = _tokens(markets), 0
+        with (
+            Client("Polymarket", CLOB_URL, self.network, progress=self.progress) as client,
+            archive(out, _PRICES) as store,
+        ):
+            for place, (event, outcome, token, result, settled_at) in enumerate(tokens, 1):
+                self.progress(f"fetching the prices of token {place:,} of {len(tokens):,}")
+                until, has_prices = min(last, settled_at or last), False
+                for opens in range(first, until, _WINDOW):
+                    seconds = opens // SECOND, min(opens + _WINDOW, until) // SECOND
+                    name = f"{token} {step // MINUTE} {seconds}"
+                    if not store.mark(name):
+                        query = {
+                            "market": token,
+                            "startTs": seconds[0],
+                            "endTs": seconds[1],
+                            "fidelity": step // MINUTE,
+                        }
+                        points = _traded(client.get("/prices-history", query, _History).body, result, settled_at)
+                        rows = [(event, outcome, token, to_datetime(point.t * SECOND), point.p) for point in points]
+                        store.add(rows, {name: "done"} if rows else None)
+                    has_prices |= bool(store.mark(name))
+                empty += not has_prices and until > first
+        message = f"{empty:,} tokens have no prices in that span. That does not show that they were not traded."
+        fix = "Fine history expires, so try a longer `every`, such as 12h, and fetch closing prices promptly."
+        command = f"walkgate markets label TRADES --quotes {shlex.quote(os.fspath(out))} --results MARKETS"
+        found = [Finding("empty_history", "note", message, fix)] if empty else []
+        return store.report(client.calls, f"{command} --quote-format contract", found)
+
+
+def _outcomes(market: _Market, seen_at: datetime) -> list[tuple[Any, ...]]:
+    names, tokens = _list(market.outcomes, str), _list(market.clob_token_ids, str)
+    if len(set(names)) != 2 or len(names) != 2 or not market.condition_id:
+        return []
+    payouts: Any = tuple(_list(market.outcome_prices, float))
+    results = _RESULTS.get(payouts) if market.is_final else None
+    fees = _Fees(0, 1) if market.fees_enabled is False else market.fee_schedule or _Fees()
+    settled_at = (_time(market.closed_time) or seen_at) if results else None
+    times = _time(market.game_start_time), _time(market.end_date), settled_at
+    return [
+        (market.condition_id, name, token, market.slug, market.question, result, fees.rate, fees.exponent, *times)
+        for name, token, result in zip(
+            names, tokens if len(tokens) == 2 else (None, None), results or (None, None), strict=True
+        )
+    ]
+
+
+def _list(value: str | list[Item] | None, kind: type[Item]) -> list[Item]:
+    """Lists come as JSON inside a string."""
+    if not isinstance(value, str) or not value:
+        return list(value or [])
+    try:
+        return msgspec.json.decode(value, type=list[kind] | None, strict=False) or []  # type: ignore[valid-type]
+    except msgspec.DecodeError:
+        raise FeedError(
+            f"Polymarket sent {shown(value)} for a list. The service has changed, so update walkgate."
+        ) from None
+
+
+def _time(text: str | None) -> datetime | None:
+    if not text:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise FeedError(
+            f"Polymarket sent {shown(text)} for a time. The service has changed, so update walkgate."
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _tokens(markets: Any) -> list[tuple[Any, ...]]:
+    table = read_table(markets, list(_MARKETS.schema), may_be_empty=True)
+    event, outcome, token, result = (as_text(table[name]) for name in ("event", "outcome", "token", "result"))
+    rule = "a token id is up to 78 digits, kept as text. A spreadsheet rounds it, so fetch the markets again."
+    table.refuse("token", ~token.str.contains(r"^\d+$") | table["token"].dtype.is_float(), rule)
+    return pl.DataFrame([event, outcome, token, result, as_instants(table, "settled_at")]).drop_nulls("token").rows()
+
+
+def _traded(reply: _History, result: str | None, settled_at: int | None) -> list[_Point]:
+    """A resolved series ends with its payout, which is no price and would give the result away."""
+    points = sorted(reply.history or [], key=lambda point: point.t)
+    if points and result == "50-50" and points[-1].p == 0.5:
+        points.pop()
+    return [point for point in points if 0 < point.p < 1 and (settled_at is None or point.t * SECOND < settled_at)]
