@@ -27,9 +27,9 @@ from walkgate.models.forecasts import Forecasts, is_finite
 from walkgate.models.recipe import Recipe
 from walkgate.models.segments import SegmentResult
 from walkgate.splits.forward import Fold, no_usable_fold
+from walkgate.stats.bounds import round_up
 from walkgate.stats.intervals import Estimate
 from walkgate.stats.losses import row_losses
-from walkgate.stats.paired import round_up
 from walkgate.stats.scores import Metric
 from walkgate.stats.units import MIN_UNITS
 

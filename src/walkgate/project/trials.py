@@ -1,5 +1,6 @@
 """Opening trials, gathering their evidence and closing them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -15,8 +16,12 @@ from walkgate.project.shelf import Shelf
 from walkgate.stats.critical import trial_alpha
 from walkgate.stats.losses import Loss
 from walkgate.stats.paired import judge_has_won
+from walkgate.stats.units import MIN_UNITS
 from walkgate.store.arrays import Paired
 from walkgate.store.ledger import Entry, Ledger, Policy, Trial
+
+_PATIENCE = 100
+_UNSTEADY = "its gain shifted over time, so it starts again on later rows"
 
 
 @dataclass(frozen=True)
@@ -132,6 +137,20 @@ class Trials:
             self._close(trial, "the champion stayed")
             if trial.challenger == ledger.deposed:
                 ledger.deposed = None
+        elif self._is_stuck(trial):
+            self._close(trial, _UNSTEADY)
+
+    def _is_stuck(self, trial: Trial) -> bool:
+        """A gain that shifts midway looks dependent at every scale, and may never get bounds. A fresh trial can.
+
+        Each restart waits twice as long, in case the dependence is real and only needs more history.
+        """
+        pair = (trial.champion, trial.challenger)
+        restarts = sum(
+            (one.champion, one.challenger) == pair and one.closed_by == _UNSTEADY for one in self.ledger.trials
+        )
+        evidence = trial.evidence
+        return evidence.units < MIN_UNITS and evidence.blocks >= _PATIENCE << restarts and math.isfinite(evidence.gain)
 
     def winner(self, fitted: Sequence[str]) -> Trial | None:
         """The open trial with the best lower bound among those that say promote, and that nothing holds back."""

@@ -3,27 +3,34 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from walkgate.core.arrays import Floats
 
 _PRIOR_UNITS = 20
+_EXACT = 100
+# Past 100 units the value moves so slowly that interpolation is right to four decimals.
+_UNITS = np.concatenate([np.arange(1.0, _EXACT), np.geomspace(_EXACT, 1e8, 250)])
 
 
 def one_look(units: Floats, alpha: float) -> Floats:
     """Student's one-sided quantile; NaN for a single unit."""
+    from scipy.special import stdtrit  # not at the top: a live gate imports this module, and never calls it
+
     return np.asarray(stdtrit(units - 1, 1 - alpha))
 
 
 def every_look(units: Floats, alpha: float) -> Floats:
     """The anytime-valid t mixture; infinite while no amount of evidence could reach `alpha`."""
-    size = 1 << int(units.max()).bit_length()
-    return _mixture_table(alpha, size)[units.astype(np.int64) - 1]
+    table = _mixture_table(alpha)
+    exact = table[np.minimum(units, _EXACT).astype(np.int64) - 1]
+    return np.where(units <= _EXACT, exact, np.interp(np.log(units), np.log(_UNITS[_EXACT - 1 :]), table[_EXACT - 1 :]))
 
 
 @lru_cache(maxsize=64)
-def _mixture_table(alpha: float, size: int) -> Floats:
-    n = np.arange(1.0, size + 1)
+def _mixture_table(alpha: float) -> Floats:
+    from scipy.special import stdtr
+
+    n, size = _UNITS, len(_UNITS)
     w, v = n / (n + _PRIOR_UNITS), n - 1
 
     def rejects(c: Floats) -> Floats:

@@ -10,9 +10,10 @@ from walkgate.core.results import Result
 from walkgate.stats import critical
 from walkgate.stats.losses import outcomes, residuals
 from walkgate.stats.scores import AUC, Metric
-from walkgate.stats.units import MIN_UNITS, Blocks, Timing
+from walkgate.stats.units import MAX_AUTOCORRELATION, MIN_UNITS, Blocks, Moments, Timing
 
 SHORT_SPAN = MIN_UNITS * DAY
+_FAINT = 0.1
 
 
 class Estimate(Result, frozen=True):
@@ -34,9 +35,11 @@ class Intervals:
         """The interval of a statistic whose error is the sum of `terms`."""
         if not math.isfinite(value):
             return Estimate()
-        moments = self.blocks.moments(terms, self._residuals)
-        margin = float(critical.one_look(moments.units[-1:], 0.025)[0] * np.sqrt(moments.variance[-1]))
-        return Estimate(value, value - margin, value + margin, int(moments.units[-1]))
+        usual, longer = (self.blocks.moments(terms, self._residuals, most) for most in (MAX_AUTOCORRELATION, _FAINT))
+        # A verdict's bound has slack to absorb faint dependence; a plain interval must widen for it.
+        worth_it = longer.units[-1] >= MIN_UNITS or usual.units[-1] < len(self.blocks)
+        margin = max(_margin(usual), _margin(longer) if worth_it else 0)
+        return Estimate(value, value - margin, value + margin, int(usual.units[-1]))
 
     def mean(self, values: Floats) -> Estimate:
         return self.around(float(values.mean()), values / len(values))
@@ -56,6 +59,12 @@ class Intervals:
             return bias, Estimate()
         slope = float((predicted * seen).sum()) / variation
         return bias, self.around(slope, (predicted * (seen - slope * predicted)).sum(axis=1) / variation)
+
+
+def _margin(moments: Moments) -> float:
+    # With its lagged term the variance is noisier than a plain one, and has about half the degrees of freedom.
+    units = (moments.units[-1:] + 1) / 2
+    return float(critical.one_look(units, 0.025)[0] * np.sqrt(moments.variance[-1]))
 
 
 def _within_0_and_1(plain: Estimate) -> Estimate:

@@ -2,20 +2,21 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import numpy as np
 
 from walkgate.core.arrays import Bools, Floats, Rows
 from walkgate.core.results import Result
-from walkgate.stats import critical
+from walkgate.stats.bounds import MIN_UNITS_UNBOUNDED, WORST_OVER_SEEN, Band, Confidence
 from walkgate.stats.losses import Facts, Loss, residuals, row_losses, take_facts, worst_loss
 from walkgate.stats.units import MIN_UNITS, Blocks, Timing
 
 Verdict = Literal["promote", "keep", "undecided"]
 
 DEFAULT_MIN_EFFECT_SHARE = 0.002
-_UNSEEN_DISASTER = 0.75
+_WORST_OVER_MEAN = 4
+"""As for Brier, whose worst loss is four times that of a coin toss."""
 _OUTCOME_Z_WITH_JUDGE = 2
 
 
@@ -59,6 +60,8 @@ class Evidence(Result, frozen=True):
     high: float = math.nan
     rows: int = 0
     units: int = 0
+    blocks: int = 0
+    """The units before any doubling."""
     min_effect: float = math.nan
     champion_loss: float = math.nan
     challenger_loss: float = math.nan
@@ -70,14 +73,6 @@ class Evidence(Result, frozen=True):
     by_judge: bool = False
 
 
-class _Band(NamedTuple):
-    units: Floats
-    gain: Floats
-    low: Floats
-    high: Floats
-    error: Floats
-
-
 class Looks:
     """The evidence after each block of time, each look using only the rows up to it."""
 
@@ -85,39 +80,31 @@ class Looks:
         self._pair, self._rule = pair, rule
         self._blocks = blocks = Blocks(pair.timing, rule.short_span)
         self._residuals = residuals(pair.label, pair.champion)
-        self._champion_losses = row_losses(rule.loss, pair.label, pair.champion, pair.facts)
-        challenger_losses = row_losses(rule.loss, pair.label, pair.challenger, pair.facts)
-        gains = self._champion_losses - challenger_losses
-        sound = blocks.running_max(~np.isfinite(gains) * 1.0) == 0
+        self._champion_losses = self._losses(pair.label, pair.champion)
+        gains = self._champion_losses - self._losses(pair.label, pair.challenger)
+        self._sound = blocks.running_max(~np.isfinite(gains) * 1.0) == 0
         gains = np.where(np.isfinite(gains), gains, 0.0)
 
-        self._champion_loss = blocks.running_mean(self._champion_losses)
-        self.min_effect = (
-            DEFAULT_MIN_EFFECT_SHARE * self._champion_loss
-            if rule.min_effect is None
-            else np.full(len(blocks), rule.min_effect)
+        self._champion_loss, widest = blocks.running_mean(self._champion_losses), blocks.running_max(np.abs(gains))
+        default = DEFAULT_MIN_EFFECT_SHARE * self._champion_loss
+        self.min_effect = default if rule.min_effect is None else np.full(len(blocks), rule.min_effect)
+        worst = worst_loss(rule.loss, pair.champion)
+        self._least_units = MIN_UNITS if worst else MIN_UNITS_UNBOUNDED
+        # A loss on numbers has no worst case. Both sides share a wild label's loss, so it is their gap that counts.
+        self._worst: Floats | float = worst or np.maximum(
+            WORST_OVER_SEEN * widest, _WORST_OVER_MEAN * self._champion_loss
         )
-        self._worst: Floats | float = worst_loss(rule.loss, pair.champion) or blocks.running_max(
-            np.nan_to_num(np.maximum(self._champion_losses, challenger_losses), posinf=0.0)
-        )
-        units, *figures = self._band(gains, self._worst)
-        self.band = band = _Band(units, *(np.where(sound, figure, np.nan) for figure in figures))
+        self.band = band = self._band(gains, self._worst)
 
-        enough = sound & (band.units >= MIN_UNITS)
-        self._on_outcomes = enough & (band.low > self.min_effect)
-        self._judged: _Band | None = None
-        self.promote = self._on_outcomes
+        self.promote = self._on_outcomes = self._sound & self._clears(band)
+        enough = self._sound & (band.units >= self._least_units)
+        self._judged: Band | None = None
         if pair.judge is not None:
-            self._judged = judged = self._judged_band(pair.judge)
+            self._judged = self._judged_band(pair.judge)
             proven = rule.judge_proven | np.logical_or.accumulate(self.judge_wins(pair.judge))
-            self.promote = self._on_outcomes | (
-                enough
-                & proven
-                & (judged.units >= MIN_UNITS)
-                & (judged.low > self.min_effect)
-                & (band.gain > _OUTCOME_Z_WITH_JUDGE * band.error)
-            )
-        agree = blocks.running_max(np.abs(gains)) <= self.min_effect + 1e-12
+            borne_out = band.mean > _OUTCOME_Z_WITH_JUDGE * band.error
+            self.promote = self._on_outcomes | (enough & proven & self._clears(self._judged) & borne_out)
+        agree = widest <= self.min_effect + 1e-12
         self.keep = enough & ~self.promote & (agree | (band.high < self.min_effect))
 
     def first_verdict(self) -> int | None:
@@ -126,76 +113,57 @@ class Looks:
         return int(decided[0]) if len(decided) else None
 
     def at(self, look: int) -> Evidence:
-        band, judged = self.band, self._judged
+        def figures(band: Band | None) -> list[float]:
+            if band is None or not self._sound[look]:
+                return [math.nan] * 3
+            return [float(series[look]) for series in (band.mean, band.low, band.high)]
+
+        (gain, low, high), (judged_gain, judged_low, judged_high) = figures(self.band), figures(self._judged)
         verdict: Verdict = "promote" if self.promote[look] else "keep" if self.keep[look] else "undecided"
+        min_effect, waiting = float(self.min_effect[look]), verdict == "undecided" and self._sound[look]
         return Evidence(
             verdict=verdict,
-            gain=float(band.gain[look]),
-            low=float(band.low[look]),
-            high=float(band.high[look]),
+            gain=gain,
+            low=low,
+            high=high,
             rows=int(self._blocks.rows[look]),
-            units=int(band.units[look]),
-            min_effect=float(self.min_effect[look]),
+            units=int(self.band.units[look]),
+            blocks=self._blocks.undoubled(look),
+            min_effect=min_effect,
             champion_loss=float(self._champion_loss[look]),
-            challenger_loss=float(self._champion_loss[look] - band.gain[look]),
-            more_rows=self._more_rows(look) if verdict == "undecided" else None,
-            judged_gain=float(judged.gain[look]) if judged else math.nan,
-            judged_low=float(judged.low[look]) if judged else math.nan,
-            judged_high=float(judged.high[look]) if judged else math.nan,
+            challenger_loss=float(self._champion_loss[look]) - gain,
+            more_rows=self.band.more_rows(look, min_effect, self._least_units) if waiting else None,
+            judged_gain=judged_gain,
+            judged_low=judged_low,
+            judged_high=judged_high,
             by_judge=bool(self.promote[look] and not self._on_outcomes[look]),
         )
 
     def judge_wins(self, judge: Floats) -> Bools:
         """The looks at which the judge beats the champion on outcomes. A row without a judge is a draw."""
-        gains = self._champion_losses - row_losses(self._rule.loss, self._pair.label, judge, self._pair.facts)
-        band = self._band(np.nan_to_num(gains), self._worst)
-        return (band.units >= MIN_UNITS) & (band.low > 0)
+        gains = self._champion_losses - self._losses(self._pair.label, judge)
+        return self._clears(self._band(np.nan_to_num(gains), self._worst))
 
-    def _judged_band(self, judge: Floats) -> _Band:
-        pair, loss = self._pair, self._rule.loss
+    def _losses(self, label: Floats, prediction: Floats) -> Floats:
+        return row_losses(self._rule.loss, label, prediction, self._pair.facts)
+
+    def _clears(self, band: Band) -> Bools:
+        return (band.units >= self._least_units) & (band.low > self.min_effect)
+
+    def _judged_band(self, judge: Floats) -> Band:
+        pair = self._pair
         chance = np.where(np.isnan(judge), pair.label, judge)
         if_won, if_lost = (
-            row_losses(loss, label, pair.champion, pair.facts) - row_losses(loss, label, pair.challenger, pair.facts)
+            self._losses(label, pair.champion) - self._losses(label, pair.challenger)
             for label in (np.ones(len(chance)), np.zeros(len(chance)))
         )
         worst = self._worst
-        if set(loss) == {"brier"}:
+        if set(self._rule.loss) == {"brier"}:
             worst = worst * self._blocks.running_mean(np.maximum(chance, 1 - chance) ** 2)
         return self._band(np.nan_to_num(chance * if_won + (1 - chance) * if_lost), worst)
 
-    def _critical(self, units: Floats) -> Floats:
-        return (critical.every_look if self._rule.sequential else critical.one_look)(units, self._rule.alpha)
-
-    def _band(self, gains: Floats, worst: Floats | float) -> _Band:
-        moments, rows = self._blocks.moments(gains, self._residuals), self._blocks.rows
-        # Room for one group's worth of disaster that the rows so far happen not to show.
-        disaster = _UNSEEN_DISASTER * worst * self._blocks.group_size
-        variance = moments.variance + disaster**2
-        c = self._critical(moments.units)
-
-        def margin(cubes: Floats) -> Floats:
-            with np.errstate(invalid="ignore"):
-                skew = (2 * c**2 + 1) / 6 * np.maximum(0, disaster**3 - cubes) / variance
-                return np.where(np.isinf(c), np.inf, (c * np.sqrt(variance) + skew) / rows)
-
-        gain = moments.mean
-        low, high = gain - margin(moments.cubes), gain + margin(-moments.cubes)
-        return _Band(moments.units, gain, low, high, np.sqrt(variance) / rows)
-
-    def _more_rows(self, look: int) -> int | None:
-        units, gain, _, _, error = (float(figure[look]) for figure in self.band)
-        rows, distance = float(self._blocks.rows[look]), abs(gain - float(self.min_effect[look]))
-        if not (distance > 0 and math.isfinite(error)):
-            return None
-        # The error shrinks with the root of the rows, the allowance for a disaster with the rows themselves.
-        worst = float(np.broadcast_to(self._worst, len(self._blocks))[look])
-        disaster = _UNSEEN_DISASTER * worst * float(self._blocks.group_size[look])
-        growth = 1.05 ** np.arange(1.0, 190)
-        variance = max((error * rows) ** 2 - disaster**2, 0) * growth + disaster**2
-        c = self._critical(np.minimum(np.ceil(units * growth), 4000))
-        margin = (c * np.sqrt(variance) + (2 * c**2 + 1) / 6 * disaster**3 / variance) / (rows * growth)
-        enough = np.flatnonzero((margin < distance) & (units * growth >= MIN_UNITS))
-        return round_up(rows * (growth[enough[0]] - 1)) if len(enough) else None
+    def _band(self, gains: Floats, worst: Floats | float) -> Band:
+        return Band(self._blocks, gains, self._residuals, worst, Confidence(self._rule.alpha, self._rule.sequential))
 
 
 def weigh(pair: Pair, rule: Rule) -> Evidence:
@@ -208,9 +176,3 @@ def judge_has_won(history: Pair, rule: Rule) -> bool:
     if history.judge is None or not len(history.label):
         return False
     return bool(Looks(replace(history, judge=None), rule).judge_wins(history.judge).any())
-
-
-def round_up(count: float) -> int:
-    """To two figures, which is all that a forecast of rows deserves."""
-    step = 10 ** max(0, int(math.log10(max(count, 1))) - 1)
-    return int(math.ceil(count / step) * step)

@@ -76,6 +76,10 @@ class Blocks:
     def __len__(self) -> int:
         return len(self._slots)
 
+    def undoubled(self, look: int) -> int:
+        """About how many units a look would have if the rows showed no dependence."""
+        return int((look % len(self) + 1) * self.length / max(self.length, self._least_length[look]))
+
     def running_mean(self, values: Floats) -> Floats:
         return np.cumsum(self._sums(values)) / self.rows
 
@@ -84,17 +88,15 @@ class Blocks:
         np.maximum.at(largest, self.of_row, values)
         return np.maximum.accumulate(largest)
 
-    def moments(self, values: Floats, witness: Floats) -> Moments:
-        """Moments of `values`, in blocks doubled until neither they nor `witness` are autocorrelated."""
+    def moments(self, values: Floats, witness: Floats, most: float = MAX_AUTOCORRELATION) -> Moments:
+        """Moments of `values`, in blocks doubled until their autocorrelation and that of `witness` is at `most`."""
         sums = self._sums(values), self._sums(witness)
         chosen = np.zeros((len(Moments._fields), len(self)))
         unsettled = np.ones(len(self), dtype=bool)
         doublings = 0
         while unsettled.any():
             own, other = (self._moments(series, doublings) for series in sums)
-            dependent = (own.lagged > MAX_AUTOCORRELATION * own.squares) | (
-                other.lagged > MAX_AUTOCORRELATION * other.squares
-            )
+            dependent = (own.lagged > most * own.squares) | (other.lagged > most * other.squares)
             long_enough = self.length * 2.0**doublings >= 0.95 * self._least_length
             settles = unsettled & long_enough & (~dependent | (own.units < MIN_UNITS))
             chosen[:, settles] = np.array(own)[:, settles]

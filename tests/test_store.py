@@ -1,0 +1,111 @@
+import os
+import shutil
+import subprocess
+import sys
+import threading
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from simulations.crashes import survive_kills
+from tests.helpers import days, games, predictions, start
+from tests.test_loop import sql
+from walkgate import Project, WalkgateError
+from walkgate.store import schema
+
+TABLE = games(200)
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX processes")
+
+
+@pytest.fixture
+def project(tmp_path):
+    made = start(tmp_path / "project", days(TABLE, 0, 100), {"default": 'model = "lightgbm"'})
+    made.retrain()
+    return made
+
+
+def test_the_migrations_build_the_schema(project):
+    with project._database.transaction() as connection:
+        context = MigrationContext.configure(connection)
+        assert context.get_current_revision() == schema.REVISION and not compare_metadata(context, schema.metadata)
+
+
+def test_a_newer_format_or_a_broken_file_is_refused(project):
+    sql(project, "UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(WalkgateError, match="Upgrade walkgate"):
+        Project(project.folder)
+    (project.folder / "walkgate.db").write_text("not a database" * 100)
+    with pytest.raises(WalkgateError, match="`restore` a backup"):
+        Project(project.folder)
+
+
+@posix
+def test_kills_leave_the_project_whole():
+    assert survive_kills(15)["retrain"] == 5
+
+
+@posix
+@pytest.mark.parametrize("command", ["import", "retrain"])
+def test_a_write_that_fails_midway_loses_nothing(project, tmp_path, command):
+    import resource
+
+    days(TABLE, 150, 200).write_csv(tmp_path / "more.csv")
+    project.add(days(TABLE, 100, 150))
+    before, size = predictions(project, TABLE), (project.folder / "walkgate.db").stat().st_size
+    arguments = [
+        sys.executable,
+        "-m",
+        "walkgate",
+        command,
+        *([tmp_path / "more.csv"] if command == "import" else []),
+        "-C",
+        project.folder,
+    ]
+    done = subprocess.run(
+        arguments,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+    )
+    assert done.returncode == 2 and "free space" in done.stderr and "Traceback" not in done.stderr
+    assert project.status().rows == 150 * 15 and (predictions(project, TABLE) == before).all()
+    assert project.retrain().action == "refreshed"
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if (
+        not shutil.which("mount")
+        or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], capture_output=True).returncode
+    ):
+        pytest.skip("mounting a small disk needs root on Linux")
+    yield disk
+    subprocess.run(["umount", "-l", disk], check=True)
+
+
+def test_a_full_disk_still_serves(project, small_disk):
+    project = Project(shutil.copytree(project.folder, small_disk / "project"))
+    project.add(days(TABLE, 100, 150))
+    with pytest.raises(OSError, match="No space"):
+        (small_disk / "filler").write_bytes(bytes(3 << 20))
+    for job in (lambda: project.add(TABLE), project.retrain, lambda: project.rollback(1)):
+        with pytest.raises(WalkgateError, match="free space"):
+            job()
+    assert Project(project.folder).predict(TABLE).version == 1 and project.status().rows == 150 * 15
+    (small_disk / "filler").unlink()
+    assert project.retrain().action == "refreshed"
+
+
+def test_a_backup_taken_during_imports_is_whole(project, tmp_path):
+    importing = threading.Thread(
+        target=lambda: [project.add(days(TABLE, day, day + 10)) for day in range(100, 200, 10)]
+    )
+    importing.start()
+    for number in range(4):
+        project.backup(tmp_path / f"{number}.zip")
+        restored = Project.restore(tmp_path / f"{number}.zip", tmp_path / str(number))
+        assert restored.status().rows % 150 == 0 and restored.predict(TABLE).version == 1
+    importing.join()
