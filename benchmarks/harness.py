@@ -69,6 +69,17 @@ def process(*command, cwd=None):
     return job
 
 
+def peak_memory(*command):
+    """A job that runs a command and returns its peak memory in GB. Linux only."""
+    code = """
+import resource, subprocess, sys
+assert subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode in (0, 3)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+    job = process(sys.executable, "-c", code, *command)
+    return lambda: int(job()) / 2**20
+
+
 def peer_python(name, *requirements):
     """The interpreter of an environment that holds one peer, as its users would install it."""
     home = ROOT / "benchmarks" / ".peers" / name

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from walkgate.evaluation.audit import audit
     from walkgate.evaluation.compare import compare
     from walkgate.evaluation.lookahead import check_lookahead
+    from walkgate.live.gate import Decision, Gate
     from walkgate.models.formula import formula
     from walkgate.models.recipe import Recipe
     from walkgate.project.project import Project
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 __all__ = [
     "SIMULATED_ROLES",
     "CombinatorialPurged",
+    "Decision",
     "Finding",
+    "Gate",
     "GroupHoldout",
     "Project",
     "Recipe",
@@ -41,7 +44,9 @@ __all__ = [
 _HOMES = {
     "SIMULATED_ROLES": "data.simulate",
     "CombinatorialPurged": "data.splitters",
+    "Decision": "live.gate",
     "Finding": "core.findings",
+    "Gate": "live.gate",
     "GroupHoldout": "data.splitters",
     "Project": "project.project",
     "Recipe": "models.recipe",

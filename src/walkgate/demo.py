@@ -1,8 +1,9 @@
 """The demo: a whole project on simulated trades, whose true skill is known."""
 
+import json
 import tempfile
-from collections.abc import Iterator
-from datetime import timedelta
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,35 @@ from walkgate.data.export import write_table
 from walkgate.data.simulate import SIMULATED_ROLES, simulate_trades
 from walkgate.evaluation.audit import Audit, audit
 from walkgate.evaluation.compare import Comparison, compare
+from walkgate.live.gate import Gate
+from walkgate.live.skew import Skew
+from walkgate.live.verdict import Verdict
 from walkgate.project.project import Project
 from walkgate.project.results import Event, Status
-from walkgate.reports.document import Block, Heading, Headline, Table, Text, blocks_of, day, figure, layout, span
+from walkgate.reports.document import (
+    Block,
+    Findings,
+    Heading,
+    Headline,
+    Table,
+    Text,
+    blocks_of,
+    day,
+    figure,
+    layout,
+    span,
+)
 from walkgate.stats.scores import auc
 from walkgate.store.config import CONFIG
 
-_FIRST_DAYS, _MONTHS = 150, 9
+_FIRST_DAYS, _MONTHS, _LIVE_DAYS = 150, 5, 120
 _ROLES: dict[str, Any] = SIMULATED_ROLES
-_BETTER_RECIPE = '\n[recipes.with_form]\nmodel = "logistic"\nfeatures = ["edge", "entry_price", "form", "rest_days"]\n'
+_BETTER_RECIPE = """
+[recipes.with_form]
+model = "logistic"
+features = {features}
+"""
+_SIX = ("sport", "entry_price", "rest_days", "noise_1", "noise_2", "noise_3")
 
 
 class Demo(Result, frozen=True):
@@ -31,6 +52,9 @@ class Demo(Result, frozen=True):
     audit: Audit
     comparison: Comparison
     nights: tuple[Event, ...]
+    skew_before: Skew
+    skew_after: Skew
+    verdict: Verdict
     status: Status
 
 
@@ -38,26 +62,55 @@ def run_demo(folder: Path | None = None, progress: Progress = quiet) -> Demo:
     folder = folder or Path(tempfile.mkdtemp(prefix="walkgate-demo-"))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder, and the demo overwrites nothing. Name a new one.")
-    trades = simulate_trades(_FIRST_DAYS + 30 * _MONTHS, games_per_day=20, seed=1)
+    live_from = _FIRST_DAYS + 30 * _MONTHS
+    start = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(
+        days=live_from + _LIVE_DAYS
+    )
+    trades = simulate_trades(
+        live_from + _LIVE_DAYS, games_per_day=20, noise_features=15, start=start.isoformat(), seed=1
+    )
     write_table(trades, folder / "trades.csv")
-    first_night = trades["placed_at"].dt.truncate("1d")[0] + timedelta(days=_FIRST_DAYS)
-    early = trades.filter(pl.col("placed_at") < first_night)
+
+    def days(first: int, last: int) -> pl.DataFrame:
+        return trades.filter(
+            pl.col("placed_at").is_between(start + timedelta(first), start + timedelta(last), closed="left")
+        )
+
+    early = days(0, _FIRST_DAYS)
     audited = audit(early, progress=progress, **_ROLES)
     priced = audited.forecasts.join(trades.select("trade_id", "entry_price"), on="trade_id")
     roles = {name: _ROLES[name] for name in ("time", "label", "group", "known_at")}
     comparison = compare(priced, champion="entry_price", challenger="prediction", sequential=True, **roles)
 
     without_form: dict[str, Any] = _ROLES | {"exclude": ["true_prob", "form"]}
-    project = Project.create(folder, early, **without_form)
+    project, features = Project.create(folder, early, **without_form), sorted(one.name for one in audited.features)
     nights = [project.retrain()]
     with (folder / CONFIG).open("a", encoding="utf-8") as config:
-        config.write(_BETTER_RECIPE)
-    for month in range(1, _MONTHS + 1):
-        progress(f"importing and retraining: month {month} of {_MONTHS}")
-        project.add(trades.filter(pl.col("placed_at") < first_night + timedelta(days=30 * month)))
+        config.write(_BETTER_RECIPE.format(features=json.dumps(features)))
+    for day_number in range(_FIRST_DAYS, live_from, 30):
+        progress(f"importing and retraining, up to day {day_number + 30}")
+        project.add(days(day_number, day_number + 30))
         nights.append(project.retrain())
+
+    progress("asking the gate about each new trade")
+    _trade(project, days(live_from, live_from + 3), _SIX)
+    skew_before = project.skew()
+    _trade(project, days(live_from + 3, live_from + _LIVE_DAYS), features)
+    project.rotate()
+    skew_after, verdict = project.skew(), project.verdict()
+    project.retrain()
     truth = auc(early["won"].to_numpy() * 1.0, early["true_prob"].to_numpy()).value
-    return Demo(str(folder), truth, audited, comparison, tuple(nights), project.status())
+    return Demo(
+        str(folder), truth, audited, comparison, tuple(nights), skew_before, skew_after, verdict, project.status()
+    )
+
+
+def _trade(project: Project, trades: pl.DataFrame, features: Sequence[str]) -> None:
+    """A bot in shadow mode: it asks the gate, trades anyway, and imports the outcomes."""
+    with Gate(project.folder) as gate:
+        for trade in trades.iter_rows(named=True):
+            gate.decide({name: trade[name] for name in features}, key=trade["trade_id"], at=trade["placed_at"])
+    project.add(trades)
 
 
 @layout.register
@@ -95,6 +148,15 @@ def _(demo: Demo) -> Iterator[Block]:
         ],
     )
     yield from (Headline("promoted", night.reason, "good") for night in demo.nights if night.action == "promoted")
+    yield Heading("4. The gate, in shadow")
+    yield Text(
+        f"The bot now asks the gate about each trade. By mistake, it passes only {len(_SIX)} of the 20 features."
+    )
+    yield from blocks_of(demo.skew_before)[:1]
+    yield Findings(demo.skew_before.findings)
+    yield Text("The bot is fixed, and trades on for four months. The gate blocks nothing yet, but logs what it would.")
+    yield from blocks_of(demo.skew_after)[:1]
+    yield from (block for block in blocks_of(demo.verdict) if isinstance(block, Headline))
     yield Heading("Next")
     yield Text(
         f"Look around:      walkgate status -C {demo.folder}\nAudit your own:   walkgate audit FILE --time COL --label COL"

@@ -10,16 +10,18 @@ Severity = Literal["note", "warning", "alarm"]
 _CODES: dict[Severity, str] = {
     "note": """
         cuts_moved short_history time_column pending_rows new_column backfilled_rows labels_corrected pinned
-        trial_resting holdout_policy not_checked submodel_rejected rows_skipped
+        trial_resting holdout_policy not_checked submodel_rejected
     """,
     "warning": """
         leak_suspected repeated_rows unstable_folds fold_skipped no_horizon overlapping_labels few_units
         worse_than_base_rate placebo_skill lookahead missing_predictions absent_columns unseen_categories
         similar_categories no_champion challenger_below_floor segment_harmed library_changed old_verdict_changed trial_starved
+        feature_shifted seen_in_training unproven_champion
     """,
     "alarm": """
         nan_predictions floor_failed fit_failed version_damaged holdout_stalled identical_report stale_rows
         stale_labels champion_old live_score_low verdict_changed champion_uses_excluded code_changed
+        features_missing decisions_unlogged survivors_only
     """,
 }
 SEVERITIES: dict[str, Severity] = {code: severity for severity, codes in _CODES.items() for code in codes.split()}

@@ -8,6 +8,7 @@ import polars as pl
 from walkgate.core.errors import InputError, shown
 from walkgate.data.cells import as_text, try_numbers
 from walkgate.data.table import Table, to_series
+from walkgate.data.values import EPOCH_SCALES
 
 _ZONE = r"(?i)(\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})"
@@ -65,9 +66,7 @@ def _from_numbers(table: Table, column: str, timezone: str | None) -> pl.Series:
         dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime("%Y%m%d", time_unit="us", strict=False)
         table.refuse(column, dates.is_null() & numbers.is_not_null(), _RULE)
         return _in_zone(table, column, dates, timezone)
-    # Seconds, milliseconds, microseconds and nanoseconds differ in size for any date since 1973.
-    size = pl.col("number").abs()
-    scale = pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3).when(size < 1e17).then(1.0).otherwise(1e-3)
+    scale = pl.coalesce(pl.when(pl.col("number").abs() < limit).then(factor) for limit, factor in EPOCH_SCALES)
     return numbers.to_frame("number").select((pl.col("number") * scale).round().cast(pl.Int64)).to_series()
 
 

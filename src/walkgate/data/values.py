@@ -4,7 +4,9 @@ import math
 import unicodedata
 from typing import Any
 
-EMPTY_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
+import numpy as np
+
+EMPTY_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 TRUTH_WORDS = {"true": 1.0, "false": 0.0}
 
 
@@ -12,6 +14,8 @@ def text_value(value: Any) -> str | None:
     """A value as a category or a key; None if it is empty. A whole number has no decimal point."""
     if value is None:
         return None
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str):
@@ -25,4 +29,12 @@ def number_value(value: Any) -> float:
     if isinstance(value, str):
         word = value.strip().lower()
         return math.nan if word in EMPTY_WORDS else TRUTH_WORDS[word] if word in TRUTH_WORDS else float(word)
-    return math.nan if value is None else float(value)
+    return math.nan if value is None or type(value).__name__ == "NAType" else float(value)
+
+
+EPOCH_SCALES = ((1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (math.inf, 1e-3))
+"""Seconds, milliseconds, microseconds and nanoseconds differ in size for any date since 1973: (under, to microseconds)."""
+
+
+def epoch_scale(number: float) -> float:
+    return next((scale for limit, scale in EPOCH_SCALES if abs(number) < limit), math.nan)

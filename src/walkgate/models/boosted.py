@@ -1,6 +1,6 @@
 """The default model: LightGBM made fit for weak signals."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,9 @@ class Trees:
 
     def predict(self, X: Floats) -> Floats:
         return self._booster.predict(X, self._outputs)
+
+    def row_predictor(self, width: int, output: int) -> Callable[[bytes], float]:
+        return self._booster.row_predictor(width, self._outputs, output)
 
     def state(self) -> State:
         return {"lightgbm": self._text}

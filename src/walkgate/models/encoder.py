@@ -1,15 +1,21 @@
 """The one encoder: named features to a matrix, in training and in serving."""
 
-from collections.abc import Mapping, Sequence
-from typing import Self
+import math
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from walkgate.core.arrays import Floats
 from walkgate.data.dataset import Column
+from walkgate.data.values import number_value, text_value
 
 MAX_CATEGORIES = 1_000
+
+EncodedRow = tuple[bytes, tuple[str, ...], tuple[str, ...]]
+"""A row of packed doubles, the names that were absent, and those whose values were not numbers."""
 
 
 class Encoder(msgspec.Struct, frozen=True):
@@ -44,6 +50,41 @@ class Encoder(msgspec.Struct, frozen=True):
             X[:, place] = values if (codes is None) == (categories is None) else np.nan
         X[np.isinf(X)] = np.nan
         return X
+
+    def row_encoder(self) -> Callable[[Mapping[str, Any]], EncodedRow]:
+        """`encode` for one signal, at the speed that a live gate needs."""
+        names, codes, pack = self.names, self.codes(), struct.Struct(f"{len(self.names)}d").pack
+        texts = [(place, lookup) for place, lookup in enumerate(codes) if lookup is not None]
+
+        def with_care(features: Mapping[str, Any]) -> EncodedRow:
+            values, absent, unreadable = [], [], []
+            for name, lookup in zip(names, codes, strict=True):
+                value = math.nan
+                if name not in features:
+                    absent.append(name)
+                elif lookup is not None:
+                    value = lookup.get(text_value(features[name]) or "", math.nan)
+                else:
+                    try:
+                        value = number_value(features[name])
+                    except (TypeError, ValueError, OverflowError):
+                        unreadable.append(name)
+                values.append(math.nan if math.isinf(value) else value)
+            return pack(*values), tuple(absent), tuple(unreadable)
+
+        def encode(features: Mapping[str, Any]) -> EncodedRow:
+            # The usual signal holds plain numbers and known categories, and needs no more than this.
+            try:
+                values: list[Any] = list(map(features.get, names))
+                for place, lookup in texts:
+                    values[place] = lookup[values[place]]
+                if math.isfinite(sum(values)):
+                    return pack(*values), (), ()
+            except (KeyError, TypeError, OverflowError, struct.error):
+                pass
+            return with_care(features)
+
+        return encode
 
     def decode(self, X: Floats) -> dict[str, np.ndarray]:
         """Columns by name, with categories as text again, for models that want them so."""

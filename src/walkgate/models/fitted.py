@@ -1,7 +1,7 @@
 """A fitted recipe: how it predicts, and how it is stored."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
@@ -84,6 +84,13 @@ class Fitted:
                     f"The model {shown(self.recipe.model)} predicted {value:g}, but a probability is from 0 to 1."
                 )
         return prediction
+
+    def row_predictor(self, output: int = 0) -> Callable[[bytes], float]:
+        """Scores one row from `Encoder.row_encoder`; for several classes, the one at `output`."""
+        if hasattr(self.predictor, "row_predictor"):
+            quick: Callable[[bytes], float] = self.predictor.row_predictor(len(self.encoder.names), output)
+            return quick
+        return lambda row: float(self.predict_encoded(np.frombuffer(bytearray(row))[None]).ravel()[output])
 
     def to_bytes(self) -> bytes:
         with blamed_on(self.recipe, "be stored"):

@@ -7,10 +7,11 @@ second. Loading only its shared library takes a few milliseconds, and calls into
 import ctypes
 import importlib.util
 import json
+import math
 import runpy
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ctypes import byref, c_int, c_int64, c_void_p
 from functools import cache
 from pathlib import Path
@@ -135,6 +136,19 @@ class Booster:
 
     def to_text(self) -> bytes:
         return _text("LGBM_BoosterSaveModelToString", self._handle, 0, -1, 0)
+
+    def row_predictor(self, width: int, outputs: int, output: int) -> Callable[[bytes], float]:
+        """Scores one row of packed doubles, without a matrix's set-up. Not for two threads at once."""
+        prepared, out, length = c_void_p(), (ctypes.c_double * outputs)(), byref(c_int64())
+        options = (_NORMAL_PREDICTION, 0, -1, _FLOAT64, width, b"num_threads=1 verbosity=-1")
+        _call("LGBM_BoosterPredictForMatSingleRowFastInit", self._handle, *options, byref(prepared))
+        run = _library().LGBM_BoosterPredictForMatSingleRowFast
+
+        def predict(row: bytes, _keeps_alive: Booster = self) -> float:
+            return math.nan if run(prepared, row, length, out) else out[output]
+
+        weakref.finalize(predict, _library().LGBM_FastConfigFree, prepared)
+        return predict
 
     def predict(self, X: Floats, outputs: int) -> Floats:
         out = np.empty((len(X), outputs) if outputs > 1 else len(X))

@@ -9,8 +9,12 @@ from pathlib import Path
 from walkgate.core.atomic import replacing
 from walkgate.core.errors import InputError
 from walkgate.core.results import Result
+from walkgate.live.journal import FOLDER
+from walkgate.live.log import DecisionLog
 from walkgate.store.config import CONFIG, DATABASE
 from walkgate.store.database import Database
+
+_OWN_FILES = (CONFIG, "*.py", f"{FOLDER}/[0-9]*", "baseball/**/[!.]*")
 
 
 class Backup(Result, frozen=True):
@@ -18,7 +22,7 @@ class Backup(Result, frozen=True):
     files: tuple[str, ...]
 
 
-def backup(folder: Path, database: Database, path: Path) -> Backup:
+def backup(folder: Path, database: Database, log: DecisionLog, path: Path) -> Backup:
     """The database is copied in one transaction, so imports and retrains may go on meanwhile."""
     if path.suffix.lower() != ".zip":
         raise InputError(f"A backup is a zip file, and {path.name} is not named like one. End its name in .zip.")
@@ -27,8 +31,9 @@ def backup(folder: Path, database: Database, path: Path) -> Backup:
             database.copy_to(copy)
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             archive.write(Path(scratch) / DATABASE, DATABASE)
-            for own in [folder / CONFIG, *sorted(folder.glob("*.py"))]:
-                archive.write(own, own.name)
+            with log.unmoved():
+                for own in sorted(found for pattern in _OWN_FILES for found in folder.glob(pattern) if found.is_file()):
+                    archive.write(own, own.relative_to(folder).as_posix())
             files = tuple(archive.namelist())
     return Backup(str(path), files)
 

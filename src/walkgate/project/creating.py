@@ -22,7 +22,7 @@ from walkgate.splits.forward import check_groups
 from walkgate.store import documents, row_log
 from walkgate.store.config import CONFIG, DATABASE, first_config, read_config
 from walkgate.store.database import Database
-from walkgate.store.ledger import Ledger, Origin
+from walkgate.store.ledger import Enforcement, Ledger, Origin
 
 _ATTEMPTS = 20
 
@@ -54,6 +54,7 @@ def create(folder: Path, source: Any, given: dict[str, Any], share: float, salt:
         with database.transaction(writes=True) as connection:
             documents.create(connection, "origin", origin)
             documents.create(connection, "ledger", Ledger())
+            documents.create(connection, "enforcement", Enforcement())
             row_log.append(connection, _record(merged, 1, now), merged.changed)
         if not configured:
             with replacing(folder / CONFIG) as config:

@@ -7,18 +7,22 @@ import polars as pl
 from walkgate.core.durations import to_datetime
 from walkgate.core.findings import Finding, worst_first
 from walkgate.data.load import VOID
+from walkgate.live.log import DecisionLog
 from walkgate.project import results
 from walkgate.project.results import Correction, Event, History, Status
 from walkgate.project.retrain import fingerprint
+from walkgate.project.shadowing import live_findings
 from walkgate.project.snapshot import Snapshot
 from walkgate.store import documents, row_log
 from walkgate.store.row_log import IMPORT, ROW
 
 
-def status(view: Snapshot, now: datetime) -> Status:
+def status(view: Snapshot, log: DecisionLog, now: datetime) -> Status:
     ledger, rows = view.ledger, view.rows
     version, faults = view.serving()
-    found = worst_first([*faults, *view.standing_findings(version, now), *ledger.findings])
+    found = worst_first(
+        [*faults, *view.standing_findings(version, now), *live_findings(view, log, now), *ledger.findings]
+    )
     return Status(
         rows=len(rows.data),
         holdout_rows=int(rows.held_out.sum()),
@@ -26,8 +30,8 @@ def status(view: Snapshot, now: datetime) -> Status:
         newest_row=to_datetime(rows.data.time[-1]),
         champion=results.serving(ledger, version.number if version else None),
         candidate=results.candidate(ledger),
-        mode="shadow",
-        decisions=0,
+        mode=view.enforcement.mode,
+        decisions=log.count(),
         trials=tuple(results.trial_result(ledger, trial) for trial in ledger.open_trials),
         findings=found,
         next_step=_next_step(view, found),

@@ -2,27 +2,33 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from walkgate.core.durations import Duration
-from walkgate.core.errors import BusyError, InputError, StoreError
+from walkgate.core.durations import DAY, Duration, to_instant
+from walkgate.core.locks import alone
 from walkgate.core.results import Progress, quiet
 from walkgate.data.export import write_table
+from walkgate.data.times import instants_of
 from walkgate.evaluation.ablate import MIN_GAIN, Ablation, ablate_rows, column_names
+from walkgate.live.listing import Decisions, Listing, LoggedDecision, Rotation
+from walkgate.live.log import DecisionLog
+from walkgate.live.skew import Skew
+from walkgate.live.verdict import Verdict
 from walkgate.models.fitter import Fitter
-from walkgate.project import backup, by_hand, creating, overview, predicting, replay, retrain
+from walkgate.project import backup, by_hand, creating, overview, predicting, replay, retrain, shadowing
 from walkgate.project.backup import Backup
 from walkgate.project.replay import Replay
-from walkgate.project.results import Event, History, Imported, Predictions, Status
+from walkgate.project.results import Event, History, Imported, ModeChange, Predictions, Status
 from walkgate.project.snapshot import Snapshot
-from walkgate.store.config import DATABASE, read_config
+from walkgate.store.config import read_config
 from walkgate.store.database import Database
 
 Clock = Callable[[], datetime]
 Place = str | os.PathLike[str]
+
+_LIVE_FOR = 7 * DAY
 
 
 def wall_clock() -> datetime:
@@ -38,10 +44,8 @@ class Project:
     def __init__(self, folder: Place = ".", *, clock: Clock = wall_clock, progress: Progress = quiet) -> None:
         self.folder, self._clock, self._progress = Path(folder).resolve(), clock, progress
         read_config(self.folder)
-        if not (self.folder / DATABASE).exists():
-            raise InputError(f"{self.folder} has no {DATABASE}. Run `walkgate init FILE` there, or `restore` a backup.")
-        self._database = Database.at(self.folder / DATABASE)
-        self._database.migrate()
+        self._database = Database.of_project(self.folder)
+        self.log = DecisionLog(self.folder)
 
     @classmethod
     def create(
@@ -67,11 +71,13 @@ class Project:
 
     def retrain(self) -> Event:
         """Validate, refit, judge the trials, and promote or refresh. A second call at the same time is refused."""
-        with self._alone():
-            return retrain.retrain(self._view(), self._clock(), self._progress)
+        with alone(self.folder, "retrain"):
+            event = retrain.retrain(self._view(), self.log, self._clock(), self._progress)
+        self.rotate()
+        return event
 
     def status(self) -> Status:
-        return overview.status(self._view(), self._clock())
+        return overview.status(self._view(), self.log, self._clock())
 
     def history(self, export: Place | None = None) -> History:
         """Every night's action and reason. `export` names a CSV, Parquet or JSON Lines file for the fold scores."""
@@ -93,7 +99,7 @@ class Project:
 
     def promote(self, recipe: str, *, force: bool = False, reason: str | None = None) -> Event:
         """Make a recipe the champion without a trial. It needs `force`, and is recorded with its `reason`."""
-        with self._alone():
+        with alone(self.folder, "retrain"):
             return by_hand.promote(self._view(), recipe, force, reason, self._clock(), self._progress)
 
     def replay(self, *, every: Duration = "1d", start: Any = None) -> Replay:
@@ -108,9 +114,50 @@ class Project:
         training = view.rows_with([*recipe.features, *names]).training
         return ablate_rows(Fitter(view.terms.loss), recipe, training, names, min_gain, view.config.data.trust)
 
+    def skew(self, table: Any = None, *, window: Duration = shadowing.SKEW_WINDOW) -> Skew:
+        """Compare what the model was trained on with the latest decisions or, if it is given, with `table`."""
+        return shadowing.skew(self._view(), self.log, table, window)
+
+    def verdict(self, value: str | None = None) -> Verdict:
+        """Whether blocking would have paid, for each `value` column or for the one named."""
+        return shadowing.verdict(self._view(), self.log, value)
+
+    def mode(self, mode: str, *, force: bool = False) -> ModeChange:
+        """Set "shadow", or "enforce", which is refused with the reasons until it is earned."""
+        return shadowing.set_mode(self._view(with_rows=mode == "enforce"), self.log, mode, force, self._clock())
+
+    def decisions(
+        self,
+        *,
+        limit: int = 20,
+        key: str | None = None,
+        segment: str | None = None,
+        answer: str | None = None,
+        since: Any = None,
+        export: Place | None = None,
+    ) -> Decisions:
+        """The newest logged decisions that pass the filters; or, with `export`, all of them written to a file."""
+        listing = self.listing(key, segment, answer, since)
+        return listing.latest(limit) if export is None else Decisions((), listing.export(Path(export)))
+
+    def follow(
+        self, *, key: str | None = None, segment: str | None = None, answer: str | None = None
+    ) -> Iterator[LoggedDecision]:
+        """Each new decision as it is logged, without end."""
+        return self.listing(key, segment, answer).follow()
+
+    def listing(self, key: str | None, segment: str | None, answer: str | None, since: Any = None) -> Listing:
+        roles = read_config(self.folder).data
+        start = None if since is None else instants_of([since], "since", roles.timezone)[0]
+        return Listing(self.log, roles.segment, key=key, segment=segment, answer=answer, since=start)
+
+    def rotate(self) -> Rotation:
+        """Archive the decisions that are over 7 days old, while bots go on writing."""
+        return Rotation(*self.log.rotate(to_instant(self._clock()) - _LIVE_FOR))
+
     def backup(self, path: Place) -> Backup:
         """Write the whole project to one zip file; safe while it is in use."""
-        return backup.backup(self.folder, self._database, Path(path))
+        return backup.backup(self.folder, self._database, self.log, Path(path))
 
     @classmethod
     def restore(cls, path: Place, folder: Place) -> Self:
@@ -119,22 +166,3 @@ class Project:
 
     def _view(self, *, with_rows: bool = True) -> Snapshot:
         return Snapshot.read(self.folder, self._database, with_rows=with_rows)
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        from filelock import FileLock, Timeout
-
-        # The system releases the lock when its process dies, so a crash leaves nothing to clean up.
-        lock = FileLock(self.folder / "retrain.lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise BusyError(f"Another retrain is running in {self.folder}. Wait for it to finish.") from None
-        except OSError as error:
-            raise StoreError(
-                f"Cannot lock {self.folder}: {error.strerror}. Check its permissions and free space."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()

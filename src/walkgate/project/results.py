@@ -14,10 +14,20 @@ from walkgate.evaluation.variations import DecayEffect
 from walkgate.models.segments import SegmentResult
 from walkgate.stats.intervals import Estimate
 from walkgate.stats.paired import Evidence
-from walkgate.store.ledger import Ledger, Trial
+from walkgate.store.ledger import Ledger, Mode, Trial
 
 Action = Literal[
-    "first_champion", "refreshed", "kept", "promoted", "no_champion", "nothing_new", "rolled_back", "resumed", "forced"
+    "first_champion",
+    "refreshed",
+    "kept",
+    "promoted",
+    "no_champion",
+    "nothing_new",
+    "rolled_back",
+    "resumed",
+    "forced",
+    "shadow",
+    "enforce",
 ]
 
 
@@ -69,6 +79,12 @@ class Event(Result, frozen=True):
     segments: tuple[SegmentResult, ...] = ()
     learned: dict[str, dict[str, Any]] = {}
     """By recipe, what tonight's fit chose: tuned parameters, blend weights, submodels."""
+
+
+class ModeChange(Result, frozen=True):
+    mode: Mode
+    forced: bool
+    reason: str
 
 
 class Correction(Result, frozen=True):
@@ -130,6 +146,10 @@ def candidate(ledger: Ledger) -> Champion | None:
 def trial_result(ledger: Ledger, trial: Trial) -> TrialResult:
     champion, challenger = ledger.names(trial)
     reason = explain(trial.evidence, champion, challenger)
+    if trial.policy == "threshold":
+        reason = (
+            f"{challenger} leads {champion} by {trial.evidence.gain:+.5f} on {trial.evidence.rows:,} held-out rows."
+        )
     if trial.held_back:
         reason = f"{reason} It is held back: {trial.held_back}."
     elif trial.closed_by and trial.evidence.verdict == "undecided":

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from walkgate.core.errors import WalkgateError, listed
 from walkgate.core.findings import Finding, finding, worst_first
 from walkgate.core.results import Progress
+from walkgate.live.log import DecisionLog
 from walkgate.models.fitter import FitCache, Fitter
 from walkgate.project import alarms, results
 from walkgate.project.assessment import Assessor, stable_cuts
 from walkgate.project.night import Night
 from walkgate.project.results import Event
+from walkgate.project.shadowing import live_findings
 from walkgate.project.shelf import LIVE
 from walkgate.project.snapshot import Snapshot
 from walkgate.splits.forward import check_groups
@@ -34,7 +36,7 @@ def start_night(view: Snapshot, cache: FitCache, now: datetime, progress: Progre
     return Night(view.ledger, view.shelf, assessor, view.terms, now, progress)
 
 
-def retrain(view: Snapshot, now: datetime, progress: Progress) -> Event:
+def retrain(view: Snapshot, log: DecisionLog, now: datetime, progress: Progress) -> Event:
     ledger, seen = view.ledger, fingerprint(view)
     version, faults = view.serving()
     if ledger.seen == seen and not (faults and not ledger.pinned):
@@ -44,7 +46,9 @@ def retrain(view: Snapshot, now: datetime, progress: Progress) -> Event:
             at=now,
             champion=results.serving(ledger, version.number if version else None),
             trials=tuple(results.trial_result(ledger, trial) for trial in ledger.open_trials),
-            findings=worst_first([*faults, *view.standing_findings(version, now), *ledger.findings]),
+            findings=worst_first(
+                [*faults, *view.standing_findings(version, now), *live_findings(view, log, now), *ledger.findings]
+            ),
             candidate=results.candidate(ledger),
         )
     rows = view.rows
@@ -63,7 +67,12 @@ def retrain(view: Snapshot, now: datetime, progress: Progress) -> Event:
     ledger.seen, ledger.findings, ledger.libraries = seen, list(worst_first(found)), versions.installed()
     version, remaining = view.serving()
     damage = [one for one in faults if one.code == "version_damaged" and not remaining]
-    event = replace(event, findings=worst_first([*damage, *remaining, *view.standing_findings(version, now), *found]))
+    event = replace(
+        event,
+        findings=worst_first(
+            [*damage, *remaining, *view.standing_findings(version, now), *live_findings(view, log, now), *found]
+        ),
+    )
     view.commit(event, (before, cache.used))
     return event
 

@@ -34,6 +34,7 @@ class Shelf:
             recipe=entry.name,
             recipe_id=entry.id,
             as_of=rows.as_of,
+            newest_row=int(training.time[-1]),
             created=now,
             rows=len(training),
             input_hash=training.select(entry.recipe.features).digest(),

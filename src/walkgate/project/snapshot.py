@@ -25,7 +25,7 @@ from walkgate.project.trials import Terms
 from walkgate.store import arrays, documents, row_log, versions
 from walkgate.store.config import Config, read_config
 from walkgate.store.database import Database
-from walkgate.store.ledger import Entry, Ledger, Origin
+from walkgate.store.ledger import Enforcement, Entry, Ledger, Origin
 from walkgate.store.row_log import Import
 
 
@@ -36,6 +36,7 @@ class Snapshot:
     origin: Origin
     ledger: Ledger
     revision: int
+    enforcement: Enforcement
     imports: list[Import]
     frame: pl.DataFrame
     stored_versions: list[int]
@@ -47,9 +48,10 @@ class Snapshot:
             origin, _ = documents.read(connection, "origin", Origin)
             check_roles(config.data, origin)
             ledger, revision = documents.read(connection, "ledger", Ledger)
+            enforcement, _ = documents.read(connection, "enforcement", Enforcement)
             frame = row_log.read_rows(connection) if with_rows else pl.DataFrame()
             imports, stored = row_log.read_imports(connection), versions.numbers(connection)
-        return cls(database, config, origin, ledger, revision, imports, frame, stored)
+        return cls(database, config, origin, ledger, revision, enforcement, imports, frame, stored)
 
     @cached_property
     def shelf(self) -> Shelf:

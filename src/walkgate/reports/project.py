@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from walkgate.project.backup import Backup
 from walkgate.project.replay import Replay
-from walkgate.project.results import Champion, Event, History, Imported, Predictions, Status, TrialResult
+from walkgate.project.results import Champion, Event, History, Imported, ModeChange, Predictions, Status, TrialResult
 from walkgate.reports import validation
 from walkgate.reports.document import (
     Block,
@@ -182,6 +182,11 @@ def _(result: Replay) -> Iterator[Block]:
     if promotions := [(one.title, day(step.at), step.reason) for one in result.policies for step in one.promotions]:
         yield Heading("Promotions")
         yield Table(("policy", "night", "reason"), promotions)
+
+
+@layout.register
+def _(result: ModeChange) -> Iterator[Block]:
+    yield Headline(result.mode, result.reason, "unsure" if result.forced else "plain")
 
 
 @layout.register

@@ -39,16 +39,29 @@ class AlarmSettings(msgspec.Struct, frozen=True):
     max_age: str = "30d"
 
 
+class GateSettings(msgspec.Struct, frozen=True):
+    threshold: Annotated[float, Meta(ge=-1e300, le=1e300)] | None = None
+    outcome: str | None = None
+    explore: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    match_within: str = "24h"
+
+
 class Config(msgspec.Struct, frozen=True):
     data: Roles
     recipes: dict[str, Recipe]
     validation: ValidationSettings = ValidationSettings()
     promotion: PromotionSettings = PromotionSettings()
     alarms: AlarmSettings = AlarmSettings()
+    gate: GateSettings = GateSettings()
 
 
-_SECTIONS: dict[str, Any] = {"validation": ValidationSettings, "promotion": PromotionSettings, "alarms": AlarmSettings}
-_DURATIONS = ("rest", "stale_after", "max_age")
+_SECTIONS: dict[str, Any] = {
+    "validation": ValidationSettings,
+    "promotion": PromotionSettings,
+    "alarms": AlarmSettings,
+    "gate": GateSettings,
+}
+_DURATIONS = ("rest", "stale_after", "max_age", "match_within")
 
 
 def read_config(folder: Path) -> Config:
@@ -147,6 +160,11 @@ ROLES
 [alarms]
 # stale_after = "3d"      # without new rows, or new labels
 # max_age = "30d"         # of the version that serves
+
+[gate]
+# threshold = 0.5         # a signal passes at this probability or more
+# explore = 0.0           # when enforcing, the share of blocked signals to let through and learn from
+# match_within = "24h"    # how long before a trade its decision may have been made
 
 # Each table below is a recipe. The first to pass the floor becomes the champion. Any other, and any edit, is a
 # challenger at the next retrain: to try one, add a table named recipes.linear with the model logistic.

@@ -8,8 +8,9 @@ from typing import Any, Self
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from walkgate.core.errors import BusyError, StoreError
+from walkgate.core.errors import BusyError, InputError, StoreError
 from walkgate.store import schema
+from walkgate.store.config import DATABASE
 
 _WAIT_SECONDS = 30
 
@@ -36,6 +37,14 @@ class Database:
             )
 
         return cls(engine, str(path))
+
+    @classmethod
+    def of_project(cls, folder: Path) -> Self:
+        if not (folder / DATABASE).exists():
+            raise InputError(f"{folder} has no {DATABASE}. Run `walkgate init FILE` there, or `restore` a backup.")
+        database = cls.at(folder / DATABASE)
+        database.migrate()
+        return database
 
     def close(self) -> None:
         self._engine.dispose()

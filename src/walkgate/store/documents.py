@@ -32,6 +32,10 @@ def read(connection: sa.Connection, name: str, kind: type[Record]) -> tuple[Reco
     return unpack(row.body, kind), row.revision
 
 
+def revisions(connection: sa.Connection) -> list[int]:
+    return list(connection.scalars(sa.select(documents.c.revision).order_by(documents.c.name)))
+
+
 def swap(connection: sa.Connection, name: str, revision: int, record: Any) -> bool:
     """Replace the record if it is still at `revision`."""
     unchanged = documents.update().where(documents.c.name == name, documents.c.revision == revision)

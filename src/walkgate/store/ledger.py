@@ -1,4 +1,4 @@
-"""A project's two records: its origin, frozen at `init`, and its ledger, which each night replaces."""
+"""A project's records: its origin, frozen at `init`; its ledger, which each night replaces; and its mode."""
 
 from typing import Literal
 
@@ -92,6 +92,14 @@ class Report(msgspec.Struct, frozen=True):
     digest: str
     newest_row: int
     last_import: int
+
+
+class Enforcement(msgspec.Struct, frozen=True):
+    """A record of its own, so that a change of mode never waits for a retrain, or undoes one."""
+
+    mode: Mode = "shadow"
+    proven: str | None = None
+    """The recipe whose own decisions earned the verdict."""
 
 
 class Ledger(msgspec.Struct):

@@ -31,6 +31,7 @@ class Manifest(msgspec.Struct, frozen=True):
     recipe_id: str
     as_of: int
     """The data time from which the version may forecast."""
+    newest_row: int
     created: datetime
     rows: int
     input_hash: str

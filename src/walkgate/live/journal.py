@@ -1,0 +1,147 @@
+"""Writing the decision log: one appended line a decision, in one file a day, with no lock.
+
+An append is in the system's hands when it returns, so it survives `kill -9`. Writers follow each other's lines to
+skip repeats; where two race, both write, and the reader drops one.
+"""
+
+import contextlib
+import os
+import struct
+import time
+from pathlib import Path
+
+from walkgate.core.durations import DAY, MINUTE, to_datetime
+
+FOLDER = "decisions"
+FIELDS = (
+    *("at", "key", "would_allow", "version", "mode", "reason"),  # a line's time, its key and its answer
+    *("id", "allow", "probability", "recipe", "trained_to", "explore", "missing", "features", "end"),
+)
+END = "."
+"""The last field. A line without it was cut short, by a full disk or a crash."""
+REPEAT_AFTER = MINUTE
+
+_FOLLOWED_BYTES = 4 << 20
+_REMEMBERED_KEYS = 200_000
+_OPEN_DAYS = 3
+_APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+
+
+def day_name(day: int) -> str:
+    return to_datetime(day * DAY).date().isoformat()
+
+
+class _Day:
+    """An open file, and each key's last answer in it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.read = str(path), 0
+        self.descriptor = os.open(path, _APPEND, 0o666)
+        self.inode = os.fstat(self.descriptor).st_ino
+        self.last: dict[bytes, tuple[int, bytes]] = {}
+
+    def size(self) -> int:
+        """-1 once a rotation has taken the file away."""
+        try:
+            status = os.stat(self.path)  # noqa: PTH116 - a Path costs a microsecond more
+        except FileNotFoundError:
+            return -1
+        return status.st_size if status.st_ino == self.inode else -1
+
+    def follow(self, size: int) -> None:
+        # Knowing less than everything is safe: it can only log a repeat.
+        if size - self.read > _FOLLOWED_BYTES or size < self.read:
+            self.read, self.last = max(size - _FOLLOWED_BYTES, 0), {}
+        os.lseek(self.descriptor, self.read, os.SEEK_SET)
+        lines, newline, _ = os.read(self.descriptor, size - self.read).rpartition(b"\n")
+        self.read += len(lines) + len(newline)
+        for line in lines.split(b"\n"):
+            fields = line.split(b"\t")
+            if len(fields) == len(FIELDS) and fields[-1] == b".":
+                with contextlib.suppress(ValueError):
+                    self.last[fields[1]] = int(fields[0]), b"\t".join(fields[2:6])
+
+
+class Journal:
+    """Not for two threads at once. Its methods raise OSError when the disk fails."""
+
+    def __init__(self, project: Path) -> None:
+        self._folder, self._days = project / FOLDER, dict[int, _Day]()
+        self._next_id = int.from_bytes(os.urandom(7))
+        self._written = False
+
+    def is_repeat(self, at: int, key: bytes, answer: bytes) -> bool:
+        number = at // DAY
+        last = self._current(number).last.get(key)
+        if at % DAY < REPEAT_AFTER and (last is None or last[0] > at) and self._path(number - 1).exists():
+            last = self._current(number - 1).last.get(key)
+        return last is not None and last[1] == answer and 0 <= at - last[0] < REPEAT_AFTER
+
+    def append(self, at: int, key: bytes, answer: bytes, details: bytes) -> None:
+        """Add a line. Call `is_repeat` first."""
+        self._next_id += 1
+        # The first newline ends any line that another writer left cut short.
+        line = b"\n%d\t%b\t%b\t%d\t%b\t.\n" % (at, key, answer, self._next_id, details)
+        day = self._days.get(at // DAY) or self._current(at // DAY)
+        while True:
+            if os.write(day.descriptor, line) < len(line):
+                raise OSError("the disk is full")
+            # If the file is still in place, any rotation comes later and sees the line. If not, write it again.
+            if (size := day.size()) >= 0:
+                break
+            day = self._current(at // DAY)
+        self._written = True
+        if len(day.last) > _REMEMBERED_KEYS:
+            day.last.clear()
+        if size == day.read + len(line):
+            day.read, day.last[key] = size, (at, answer)
+
+    def unsynced(self) -> list[int]:
+        """Copies of the descriptors written to since the last call, for the caller to fsync and close."""
+        written, self._written = self._written, False
+        return [os.dup(day.descriptor) for day in self._days.values()] if written else []
+
+    def close(self) -> None:
+        while self._days:
+            os.close(self._days.popitem()[1].descriptor)
+
+    def _path(self, number: int) -> Path:
+        return self._folder / f"{day_name(number)}.log"
+
+    def _current(self, number: int) -> _Day:
+        day = self._days.get(number)
+        while day is None or (size := day.size()) < 0:
+            if day is not None or len(self._days) >= _OPEN_DAYS:
+                os.close(self._days.pop(number if day else next(iter(self._days))).descriptor)
+            self._folder.mkdir(exist_ok=True)
+            day = self._days[number] = _Day(self._path(number))
+        if size != day.read:
+            day.follow(size)
+        return day
+
+
+class LossTally:
+    """Counts decisions that could not be logged, in a file made beforehand, which a full disk still lets us overwrite."""
+
+    _SLOT, _SLOTS = struct.Struct("<qq"), 256
+
+    def __init__(self, project: Path) -> None:
+        self._path = project / "unlogged.tally"
+
+    def prepare(self) -> None:
+        with contextlib.suppress(OSError), self._path.open("ab") as tally:
+            tally.write(bytes(max(self._SLOT.size * self._SLOTS - tally.tell(), 0)))
+
+    def add(self, count: int) -> None:
+        self.prepare()
+        with self._path.open("r+b", buffering=0) as tally:
+            place = tally.seek(os.getpid() % self._SLOTS * self._SLOT.size)
+            before, _ = self._SLOT.unpack(tally.read(self._SLOT.size).ljust(self._SLOT.size, b"\0"))
+            tally.seek(place)
+            tally.write(self._SLOT.pack(before + count, time.time_ns() // 1000))
+
+    def read(self) -> tuple[int, int]:
+        """How many were lost, and when the last was."""
+        content = self._path.read_bytes() if self._path.exists() else b""
+        slots = list(self._SLOT.iter_unpack(content[: len(content) // self._SLOT.size * self._SLOT.size]))
+        return sum(count for count, _ in slots), max((when for _, when in slots), default=0)
