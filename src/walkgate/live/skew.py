@@ -1,5 +1,6 @@
 """skew: is the model served what it was trained on?"""
 
+import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Literal
@@ -92,6 +93,9 @@ def skew(version: Version, served: Served, training: Dataset, differs: Mapping[s
     if served.segment is not None:
         lookup = Encoder(("segment",), (tuple(names),)).encode({"segment": served.segment})
         segment = np.nan_to_num(lookup[:, 0]).astype(np.int64)
+
+    if (group := training.timing.group) is not None and len(group):  # signals on one game tell little more than one
+        served = dataclasses.replace(served, distinct=max(1, round(served.distinct / np.bincount(group)[group].mean())))
 
     def check(name: str) -> FeatureSkew:
         usual = _usual_shift(profiles[name], _encoded(encoder, name, training.columns), training.time, served.span)

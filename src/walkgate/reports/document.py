@@ -1,6 +1,6 @@
 """A result as blocks of text, tables and charts. The terminal, HTML files, notebooks and the dashboard all draw these."""
 
-import importlib
+import importlib.util
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -116,9 +116,11 @@ def layout(result: Result) -> Iterable[Block]:
 
 def blocks_of(result: Result) -> list[Block]:
     # Layouts load with their layer, so that an audit imports no database.
-    layer = type(result).__module__.split(".")[1]
+    _, layer, kit, *_ = *type(result).__module__.split("."), "", ""
     if layer in ("evaluation", "project", "live"):
         importlib.import_module(f"walkgate.reports.{layer}")
+    elif layer == "kits" and importlib.util.find_spec(layouts := f"walkgate.kits.{kit}.layouts"):
+        importlib.import_module(layouts)
     return list(layout(result))
 
 
