@@ -1,6 +1,7 @@
 """Reading the decision log, live and archived as one; and archiving it."""
 
 import contextlib
+import hashlib
 import os
 import time
 from collections import defaultdict
@@ -144,6 +145,15 @@ class DecisionLog:
             day: sorted(by_day[day], key=lambda path: (_ENDINGS.index(path.suffix), path.name))
             for day in sorted(by_day)
         }
+
+    def fingerprint(self) -> str:
+        """Changes whenever the log does, and reads no entry."""
+        state = []
+        for path in sorted(self.folder.glob("????-??-??.*")):
+            with contextlib.suppress(FileNotFoundError):
+                status = path.stat()
+                state.append((path.name, status.st_size, status.st_mtime_ns))
+        return hashlib.sha256(repr(state).encode()).hexdigest()
 
     def day(self, day: int, paths: list[Path], keep: pl.Expr | None = None) -> pl.DataFrame:
         """A day's entries in time order, less their features. `keep` must choose whole keys, or repeats would show."""
