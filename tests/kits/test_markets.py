@@ -184,6 +184,8 @@ def test_a_tie_is_never_guessed():
         ("share a unit", {"trades": "event,outcome,placed_at,price,stake g,A,12:00,2.1,5 g,A,12:00,2.1,"}),
         ("has that id", {"trades": "trade_id,event,outcome,placed_at,price 1,g,A,12:00,2.1 1,g,A,12:00,2.1"}),
         ("Did you mean 'sharp'", {"quotes": BOOKS, "book": "shrap"}),
+        ("'starts_at' of the results have none", {"results": RESULTS.replace("19:00", "2026-07-01T19:00")}),
+        ("no column 'outcome'", {"trades": "event,placed_at,price g,12:00,2.1", "quotes": "event,quoted_at,price"}),
         ("slippage is -1", {"slippage": -1}),
         ("must rise", {"edge_buckets": [0.1, 0]}),
     ],
@@ -203,6 +205,37 @@ def test_repeats_and_a_pending_row_beside_the_final_one_do_no_harm():
 def test_a_quote_older_than_the_trade_is_flagged():
     assert "early_closes" in codes(label(TRADES.replace("12:00", "18:56")))
     assert "early_closes" not in codes(label())
+
+
+def test_a_winner_that_nothing_else_names_is_flagged():
+    assert "winner_unchecked" in codes(
+        label(quotes="event,outcome,quoted_at,price", results=RESULTS.replace(",A,", ",Aces,"))
+    )
+    assert "winner_unchecked" not in codes(label(results=RESULTS.replace(",A,", ",B,")))
+
+
+def test_a_local_start_keeps_in_play_quotes_out():
+    local = "event,winner,starts_at,settled_at g,A,2026-07-01T21:00,2026-07-01T23:59"
+    quotes = f"{QUOTES} g,A,19:20,1.20 g,B,19:20,5.00"
+    assert column("close_prob", TRADES, quotes, local, timezone="Europe/Paris") == pytest.approx([FAIR])
+
+
+def test_rebuilds_the_real_signals_from_their_raw_parts(data):
+    signals, hour = pl.read_csv(data / "mlb_signals.csv", try_parse_dates=True), pl.duration(hours=1)
+    trades = signals.select("placed_at", "fair_prob", event="game_id", outcome="team", price="entry_price")
+    games = (
+        signals.unique("game_id").rename({"game_id": "event"}).with_columns(starts_at=pl.col("placed_at") + 6 * hour)
+    )
+    sides = (("team", pl.col("close_price")), ("opponent", 1 - pl.col("close_price")))
+    quotes = pl.concat(
+        games.select("event", outcome=side, quoted_at=pl.col("starts_at") - hour, price=1 / (1.03 * chance))
+        for side, chance in sides
+    )
+    results = games.select("event", "starts_at", "settled_at", winner=pl.when(won=1).then("team").otherwise("opponent"))
+    ours = markets.label(trades, quotes, results, fee=0.01).table
+    for name in ("clv", "edge", "profit", "won"):
+        assert (ours[name] - signals[name]).abs().max() < 2e-4
+        assert not ours[name].has_nulls()
 
 
 def test_beat_close_is_known_at_the_start():

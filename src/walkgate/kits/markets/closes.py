@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from walkgate.core.durations import NEVER
 from walkgate.core.errors import InputError, unknown
 from walkgate.core.parallel import each
+from walkgate.kits.markets.codes import codes, joint_key
 from walkgate.kits.markets.margin import WHOLE_MARKET, fair_probabilities
 from walkgate.kits.markets.prices import read_prices
 from walkgate.kits.markets.sheets import Sheet, with_other_side
@@ -50,7 +50,7 @@ def read_quotes(sheet: Sheet, market: pl.Series, odds_format: str | None) -> Quo
 def last_quotes(quotes: Quotes, starts: pl.DataFrame) -> pl.DataFrame:
     """Each book's last quote on each outcome, strictly before the start. Lines quoted at that same time all stay."""
     rows, quoted = quotes.rows, pl.col("quoted_at")
-    event, traded = _codes(rows["event"]), _codes(starts["event"])
+    event, traded = codes(rows["event"]), codes(starts["event"])
     start = np.full(max(event.max(initial=0), traded.max()) + 1, -NEVER)
     start[traded] = starts["starts_at"].fill_null(-NEVER).to_numpy()
     is_open = (rows["quoted_at"] < pl.Series(start[event])) & rows["implied"].is_not_null()
@@ -58,9 +58,9 @@ def last_quotes(quotes: Quotes, starts: pl.DataFrame) -> pl.DataFrame:
         "starts_at" in quotes.sheet
     ):  # a quote that was in play by its own start is no close, even if the start moved later
         is_open &= (rows["quoted_at"] < rows["starts_at"]).fill_null(True)
-    series = _key(rows, [name for name in _SERIES if name in quotes.sheet])
-    before = pl.DataFrame([series, rows["quoted_at"]]).with_row_index("row").filter(is_open)
-    picked = before.filter(quoted == quoted.max().over("key"))
+    series = pl.Series("key", joint_key(rows, [name for name in _SERIES if name in quotes.sheet]))
+    before = pl.DataFrame([series, rows["quoted_at"]]).with_row_index("row").lazy().filter(is_open)
+    picked = before.filter(quoted == quoted.max().over("key")).collect()
     last = rows.drop("starts_at")[picked["row"]].with_columns(picked["row"])
     if picked["key"].n_unique() < last.height:
         last = last.unique([*_SERIES, "point", "implied"], keep="first", maintain_order=True)
@@ -69,25 +69,7 @@ def last_quotes(quotes: Quotes, starts: pl.DataFrame) -> pl.DataFrame:
             "Remove one, or add the `book`, `market`, `outcome` or `point` column that tells them apart."
         )
         quotes.sheet.refuse_rows("price", last.filter(~pl.struct(*_SERIES, "point").is_first_distinct())["row"], rule)
-    return last.with_columns(start=start[_codes(last["event"])])
-
-
-def _codes(names: pl.Series) -> NDArray[np.uint32]:
-    return names.to_physical().to_numpy()
-
-
-def _key(rows: pl.DataFrame, names: list[str]) -> pl.Series:
-    """One number for each combination of some categories: grouping by it is several times faster than by them."""
-    key, size = np.zeros(rows.height, dtype=np.int64), 1
-    for name in names:
-        codes = _codes(rows[name])
-        least, count = codes.min(initial=2**32 - 1), int(np.ptp(codes)) + 1 if len(codes) else 1
-        if size * count >= 2**63:
-            key, size = np.unique(key, return_inverse=True)[1], rows.height
-        key *= count
-        key += codes - least
-        size *= count
-    return pl.Series("key", key)
+    return last.with_columns(start=start[codes(last["event"])])
 
 
 def closing_lines(last: pl.DataFrame, quotes: Quotes, book: str | None, margin: str, max_age: int) -> pl.DataFrame:
@@ -136,8 +118,11 @@ def _fair(rows: pl.DataFrame, margin: str, is_contract: bool) -> pl.Series:
     """Null where a bookmaker's market lacks an outcome. A contract's price then stands as it is."""
     if margin == "none":
         return rows["implied"]
-    first = rows.with_row_index("place").select(pl.col("place").first().over("event", "market", "book", "line"))
-    market, implied = first.to_series().cast(pl.Int64).to_numpy(), rows["implied"].to_numpy()
+    lines = pl.DataFrame({"key": joint_key(rows, ["event", "market", "book"]), "line": rows["line"]})
+    first = lines.select(pl.int_range(pl.len()).alias("place"), pl.all()).select(
+        pl.col("place").first().over("key", *["line"] * (rows["line"].count() > 0))
+    )
+    market, implied = first.to_series().to_numpy(), rows["implied"].to_numpy()
     count, total = np.bincount(market)[market], np.bincount(market, weights=implied)[market]
     whole = (
         (count > 1) & (count == rows["outcomes"].to_numpy()) & (total >= WHOLE_MARKET[0]) & (total < WHOLE_MARKET[1])

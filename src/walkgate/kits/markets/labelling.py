@@ -1,6 +1,6 @@
 """label: trades, joined to their closing lines and results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from walkgate.core.durations import NEVER, Duration, parse_duration
 from walkgate.core.errors import InputError, listed
 from walkgate.core.findings import Finding, worst_first
+from walkgate.core.parallel import each
 from walkgate.core.results import Progress, Result, quiet
 from walkgate.data.cells import as_text
 from walkgate.kits.handover import UTC_TIME, Clock, Place, RoleNames, hand_over, instant, one_of, wall_clock
@@ -107,7 +108,9 @@ def label(
     rows = _with_label(costs.applied(_dated(rows, ended, wait, now)), label)
 
     table, replaced = _output(placed, rows)
-    whole, closes = summary.slice_of("all", rows), _counts(rows["close_status"], list(NO_CLOSE))
+    closes = _counts(rows["close_status"], list(NO_CLOSE))
+    jobs: list[Callable[[], Any]] = [lambda: summary.slice_of("all", rows), lambda: summary.mean_of(rows, "clv_return")]
+    whole, as_return = each(lambda job: job(), jobs)
     real, paper = (rows["profit"].filter(rows["paper"] == is_paper) for is_paper in (False, True))
     return Labelled(
         trades=rows.height,
@@ -117,7 +120,7 @@ def label(
         without_close=closes,
         coverage=whole.coverage,
         clv=whole.clv,
-        clv_return=summary.mean_of(rows, "clv_return"),
+        clv_return=as_return,
         beat_close=whole.beat_close,
         profit=_total(real),
         paper_profit=_total(paper),
@@ -207,7 +210,10 @@ def _with_label(rows: pl.DataFrame, label: str) -> pl.DataFrame:
         won_after_costs=pl.when(decided).then(pl.col("profit") > 0).cast(pl.Int8),
     )
     # A project reads `void` as a row that will never have a label, and an empty cell as one that is still to come.
-    text = pl.lit(pl.Series(["0", "1", "void"])).gather(pl.col(label).fill_null(pl.when(is_final).then(2)))
+    code = (
+        pl.when(pl.col("result").is_in(["void", "push"])).then(2).otherwise(label).fill_null(pl.when(is_final).then(2))
+    )
+    text = pl.lit(pl.Series(["0", "1", "void"])).gather(code)
     known = pl.when(pl.col(label).is_not_null()).then("starts_at") if label == "beat_close" else pl.col("settled_at")
     return rows.with_columns(label=text, known_at=known)
 

@@ -103,11 +103,14 @@ def _by_winner(trades: pl.DataFrame, placed: Sheet, results: Sheet, quoted: pl.D
     winner = results.keys("winner").fill_null("pending")
     rows = _distinct(results, "winner", [market_of(results, trades, "market" in placed)], [winner], winner == "pending")
     market, won = ["event", "market"], pl.col("winner")
+    if "outcome" not in placed and not winner.is_in(["yes", "no", *UNPAID, *_SPLITS]).all():
+        placed.need("outcome")
+    familiar = pl.concat([trades["outcome"].unique(), quoted["outcome"].unique()]).cast(pl.String).to_list()
     named = ~won.is_in([*UNPAID, *_SPLITS])
     rows = rows.with_columns(unpaid=won.cast(pl.String).replace_strict(UNPAID, default=None))
     settled = trades.join(rows, on=market, how="left", maintain_order="left")
     # A name spelled in two ways would otherwise turn every win into a loss.
-    lost = settled.filter(named, won != _OUTCOME).select(*market, "outcome", "winner", "row", "result_row")
+    lost = settled.select(*market, "outcome", "winner", "row", "result_row").filter(named, won != _OUTCOME)
     listing = with_other_side(quoted, [*market, "outcome"], []).filter(pl.len().over(market) > 1)
     lost = lost.join(listing, on=market, how="semi")
     rule = "that event was not quoted with such an outcome. Spell it as the quotes do"
@@ -116,6 +119,7 @@ def _by_winner(trades: pl.DataFrame, placed: Sheet, results: Sheet, quoted: pl.D
     placed.refuse_rows("outcome", lost.join(listing, on=[*market, "outcome"], how="anti")["row"], f"{rule}.")
     return settled.with_columns(
         payout=pl.when(named).then((won == _OUTCOME).cast(pl.Float64)).when(won.is_in(_SPLITS)).then(0.5),
+        strange_winner=named & ~won.is_in([*familiar, "yes", "no", *DRAWS]),
     )
 
 

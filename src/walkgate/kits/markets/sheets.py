@@ -1,17 +1,21 @@
 """A user's table of trades, quotes, results or games, read by field whatever its columns are called."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from walkgate.core.arrays import Ints
 from walkgate.core.errors import InputError, listed, shown, unknown
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.table import Table, read_table
 from walkgate.data.times import as_instants
 from walkgate.kits.handover import one_of
+from walkgate.kits.markets.codes import once_each
 
+_DATE_ORDERS = ("day_first", "month_first")
 _SCORES = "home away home_score away_score"
 FIELDS = {
     kind: fields.split()
@@ -75,12 +79,11 @@ class Sheet:
         if field not in self:
             return self._filled(default, pl.Categorical()).alias(field)
         raw = self.raw(field)
-        spellings = (raw if raw.dtype in (pl.String, pl.Categorical, pl.Enum) else as_text(raw)).cast(pl.Categorical)
-        distinct = spellings.unique()
-        tidy = (as_text(distinct) if field == "event" else as_text(distinct).str.to_lowercase()).cast(pl.Categorical)
-        if tidy.equals(distinct):
-            return spellings
-        return tidy.gather(spellings.to_physical().replace_strict(distinct.to_physical(), range(len(distinct))))
+
+        def tidy(names: pl.Series, rows: Ints) -> pl.Series:
+            return (as_text(names) if field == "event" else as_text(names).str.to_lowercase()).cast(pl.Categorical)
+
+        return once_each(raw if raw.dtype in (pl.String, pl.Categorical, pl.Enum) else as_text(raw), tidy)
 
     def numbers(self, field: str) -> pl.Series:
         if field not in self:
@@ -93,13 +96,28 @@ class Sheet:
         if field not in self:
             return self._filled(None, pl.Int64()).alias(field)
         raw, name = self.raw(field), self.names[field]
-        if raw.dtype != pl.String or not len(raw):
+        if raw.dtype != pl.String:
             return as_instants(self.table, name, self.timezone, self.date_order).alias(field)
-        # Quotes share their times, so each spelling is read once.
-        firsts = raw.arg_unique()
-        distinct = Table(raw.gather(firsts).to_frame(name), self.table.numbers.gather(firsts), self.table.name)
-        instants = as_instants(distinct, name, self.timezone, self.date_order)
-        return raw.replace_strict(distinct[name], instants, return_dtype=pl.Int64)
+
+        def read(spellings: pl.Series, rows: Ints) -> pl.Series:
+            distinct = Table(spellings.to_frame(name), self.table.numbers.gather(rows), self.table.name)
+            return as_instants(distinct, name, self.timezone, self.date_order).alias(field)
+
+        return once_each(raw, read)
+
+    def zoned(self) -> dict[str, bool]:
+        """For each column of times, whether they mean the same instants in every time zone."""
+        answers = {}
+        for name in (name for field, name in self.names.items() if field.endswith("_at")):
+            rows = self.table[name].is_not_null().arg_true().head(1)
+            first = Table(self.table[name].gather(rows).to_frame(), self.table.numbers.gather(rows), self.table.name)
+            # One cell may not show its order of day and month, so both are tried. A bad cell is refused later.
+            for order in _DATE_ORDERS:
+                with suppress(InputError):
+                    utc, other = (as_instants(first, name, zone, order) for zone in ("UTC", "Etc/GMT+1"))
+                    if utc.count():
+                        answers[f"{name!r} of {self.table.name}"] = utc.equals(other)
+        return answers
 
     def _filled(self, value: Any, dtype: pl.DataType) -> pl.Series:
         return pl.repeat(value, self.table.frame.height, dtype=dtype, eager=True)
@@ -111,7 +129,7 @@ def read_sheets(
     """One sheet for each kind of table. A key of `columns` is a field, or one table's field, as in "trades.price"."""
     columns = dict(columns or {})
     if date_order is not None:
-        one_of(date_order, "date order", ("day_first", "month_first"))
+        one_of(date_order, "date order", _DATE_ORDERS)
     fields = list(dict.fromkeys(field for kind in sources for field in FIELDS[kind]))
     for key in columns:
         kind, _, field = key.rpartition(".")
@@ -122,6 +140,10 @@ def read_sheets(
     sheets, unused = [], set(columns)
     for kind, source in sources.items():
         expected = [*FIELDS[kind], *columns.values()]
+        if kind == "quotes" and isinstance(
+            source, pl.DataFrame
+        ):  # blank rows are ruled out fastest by a column of numbers
+            source = source.select(sorted(source.columns, key=lambda name: source[name].dtype == pl.String))
         table = read_table(source, expected, may_be_empty=kind in ("quotes", "results"))
         table = Table(table.frame, table.numbers, f"the {kind}" if table.name == "the table" else table.name)
         names = {}
@@ -135,7 +157,19 @@ def read_sheets(
         key = min(unused)
         present = dict.fromkeys(name for sheet in sheets for name in sheet.table.frame.columns)
         raise unknown("column", columns[key], present, f" in a table that takes {shown(key)}")
+    if timezone is None:
+        _check_zones(sheets)
     return sheets
+
+
+def _check_zones(sheets: list[Sheet]) -> None:
+    """A local start time taken for UTC could let an in-play quote pass for the close."""
+    columns = {zoned: name for sheet in sheets for name, zoned in sheet.zoned().items()}
+    if len(columns) > 1:
+        raise InputError(
+            f"The times in {columns[True]} have a zone, and those in {columns[False]} have none. "
+            "Set `timezone`, such as 'UTC', to give them one."
+        )
 
 
 def with_other_side(frame: pl.DataFrame, keys: list[str], flipped: list[str]) -> pl.DataFrame:

@@ -96,6 +96,13 @@ def findings(trades: pl.DataFrame, clv: Estimate, causes: dict[str, int]) -> Ite
             f"{unmatched:,} trades match no row of the results, and stay pending.",
             "If their events are over, add the results, and check that both tables spell events and outcomes alike.",
         )
+    if strange := "strange_winner" in trades.columns and trades["strange_winner"].sum():
+        yield Finding(
+            "winner_unchecked",
+            "warning",
+            f"{strange:,} trades were settled against a winner whose name is in no trade and no quote.",
+            "Check that the results spell names as the trades do: a misspelt winner turns a win into a loss.",
+        )
     if 0 < clv.units < MIN_UNITS:
         message = f"The mean CLV rests on {clv.units} independent blocks of time, too few for a reliable interval."
         yield Finding("few_units", "warning", message, f"Gather trades over at least {MIN_UNITS} days.")

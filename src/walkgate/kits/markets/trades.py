@@ -38,11 +38,18 @@ class Costs:
             pl.col("fee_rate").fill_null(self.fee_rate),
             pl.col("fee_exponent").fill_null(self.fee_exponent),
         )
-        fees = shares * self.fee + self.trade_fee + (shares * rate * (fill * (1 - fill)) ** exponent).round(5)
-        # Rounded, so that breaking even is not taken for a win by the last bit of a float.
-        profit = (shares * (pl.col("payout") - fill) - fees).round(10)
-        return trades.with_columns(
-            fees=pl.when(pl.col("payout").is_not_null()).then(fees), profit=profit, roi=profit / (shares * fill)
+        by_formula = (pl.col("shares") * rate * (pl.col("fill") * (1 - pl.col("fill"))) ** exponent).round(5)
+        fees = (
+            pl.col("shares") * self.fee
+            + self.trade_fee
+            + (by_formula if self.fee_rate or trades["fee_rate"].count() else 0)
+        )
+        return (
+            trades.with_columns(fill=fill, shares=shares)
+            .with_columns(fees=pl.when(pl.col("payout").is_not_null()).then(fees))
+            # Rounded, so that breaking even is not taken for a win by the last bit of a float.
+            .with_columns(profit=(pl.col("shares") * (pl.col("payout") - pl.col("fill")) - pl.col("fees")).round(10))
+            .with_columns(roi=pl.col("profit") / (pl.col("shares") * pl.col("fill")))
         )
 
 
