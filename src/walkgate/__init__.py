@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from walkgate.models.formula import formula
     from walkgate.models.recipe import Recipe
     from walkgate.project.project import Project
+    from walkgate.reports.html import write_html
+    from walkgate.reports.pages import report
     from walkgate.reports.terminal import show
     from walkgate.stats.losses import row_loss
+    from walkgate.web.server import serve
 
 __all__ = [
     "SIMULATED_ROLES",
@@ -35,9 +38,12 @@ __all__ = [
     "check_lookahead",
     "compare",
     "formula",
+    "report",
     "row_loss",
+    "serve",
     "show",
     "simulate_trades",
+    "write_html",
 ]
 
 # Each name is imported when it is first used, so that a bot or `--help` pays only for what it needs.
@@ -57,6 +63,9 @@ _HOMES = {
     "check_lookahead": "evaluation.lookahead",
     "compare": "evaluation.compare",
     "formula": "models.formula",
+    "report": "reports.pages",
+    "serve": "web.server",
+    "write_html": "reports.html",
     "row_loss": "stats.losses",
     "show": "reports.terminal",
     "simulate_trades": "data.simulate",

@@ -22,6 +22,7 @@ from walkgate.project.project import Project
 from walkgate.project.results import Event, Status
 from walkgate.reports.document import (
     Block,
+    Facts,
     Findings,
     Heading,
     Headline,
@@ -33,6 +34,8 @@ from walkgate.reports.document import (
     layout,
     span,
 )
+from walkgate.reports.html import write_html
+from walkgate.reports.pages import report
 from walkgate.stats.scores import auc
 from walkgate.store.config import CONFIG
 
@@ -99,6 +102,8 @@ def run_demo(folder: Path | None = None, progress: Progress = quiet) -> Demo:
     project.rotate()
     skew_after, verdict = project.skew(), project.verdict()
     project.retrain()
+    write_html(audited, folder / "audit.html")
+    report(project, folder / "report.html")
     truth = auc(early["won"].to_numpy() * 1.0, early["true_prob"].to_numpy()).value
     return Demo(
         str(folder), truth, audited, comparison, tuple(nights), skew_before, skew_after, verdict, project.status()
@@ -158,6 +163,11 @@ def _(demo: Demo) -> Iterator[Block]:
     yield from blocks_of(demo.skew_after)[:1]
     yield from (block for block in blocks_of(demo.verdict) if isinstance(block, Headline))
     yield Heading("Next")
-    yield Text(
-        f"Look around:      walkgate status -C {demo.folder}\nAudit your own:   walkgate audit FILE --time COL --label COL"
+    folder = Path(demo.folder)
+    yield Facts(
+        [
+            ("open in a browser", f"{folder / 'audit.html'}\n{folder / 'report.html'}"),
+            ("see the dashboard", f"walkgate serve -C {folder}"),
+            ("audit your own file", "walkgate audit FILE --time COL --label COL"),
+        ]
     )

@@ -8,5 +8,12 @@ from walkgate.cli.app import main
 __all__ = ["main"]
 
 # Importing a module registers its commands. The help lists the main ones first.
-for _name in ("demo", "evaluation", "project", "live", *(module.name for module in pkgutil.iter_modules(__path__))):
+for _name in (
+    "demo",
+    "evaluation",
+    "project",
+    "live",
+    "web",
+    *(module.name for module in pkgutil.iter_modules(__path__)),
+):
     importlib.import_module(f"{__name__}.{_name}")

@@ -1,5 +1,6 @@
 """The base of every result: immutable, and plain data on request."""
 
+import importlib
 import math
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -23,6 +24,10 @@ class Result(msgspec.Struct, frozen=True):
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
         return {name: _plain(getattr(self, name)) for name in self.__struct_fields__ if name not in self.not_in_dict}
+
+    def _repr_html_(self) -> str:
+        """Tables and charts, in a notebook. Looked up by name, since reports are a higher layer."""
+        return str(importlib.import_module("walkgate.reports.html").notebook_html(self))
 
 
 def _plain(value: Any) -> Any:
