@@ -56,6 +56,16 @@ def test_passes_check_lookahead():
     assert (found.passed, list(found.checked)) == (True, FEATURES)
 
 
+def test_an_unbreakable_space_makes_no_new_side():
+    table = {
+        "starts_at": ["2026-07-01", "2026-07-02"],
+        "home": ["Red Sox", "red\xa0sox"],
+        "away": ["B", "B"],
+        "winner": ["home"] * 2,
+    }
+    assert markets.elo(table, settle_after="1d").teams == 2
+
+
 def test_row_order_changes_nothing():
     assert_frame_equal(markets.elo(games().reverse()).table.reverse(), markets.elo(games()).table)
 

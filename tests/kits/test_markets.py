@@ -103,8 +103,19 @@ def test_a_moved_start_is_taken_from_the_newest_quote():
     assert column("close_prob", TRADES, quotes, "event,winner,settled_at g,A,22:00") == pytest.approx([FAIR])
 
 
+@pytest.mark.parametrize(
+    "odd_one", ["A,18:55,2.5 g,x,B,18:55,2.6 g,x,Draw,18:55,4.0", "A,18:55,1.5 g,x,B,18:55,2.6 g,x,Bee,18:00,2.6"]
+)
+def test_a_book_with_other_outcomes_is_left_out(odd_one):
+    two_way = " ".join(f"g,{book},A,18:55,1.80 g,{book},B,18:55,2.10" for book in "yz")
+    table = label(
+        TRADES, f"event,book,outcome,quoted_at,price {two_way} g,x,{odd_one}", SCORES.replace("5,3", "3,3"), ties="push"
+    ).table
+    assert table.select("close_prob", "close_books", "result").row(0) == (pytest.approx(FAIR), 2, "push")
+
+
 def test_spellings_of_one_name_are_one_series():
-    quotes = csv(f"{QUOTES} g,a,18:00,1.5 g,b,18:00,2.6").with_columns(event=pl.Series(["g ", "g ", "g", "g"]))
+    quotes = csv(f"{QUOTES} g,a,18:00,1.5 g,b,18:00,2.6").with_columns(event=pl.Series(["g\xa0", "g ", "g", "g"]))
     assert markets.label(csv(TRADES), quotes, csv(RESULTS)).table["close_prob"][0] == pytest.approx(FAIR)
 
 
@@ -186,6 +197,7 @@ def test_a_tie_is_never_guessed():
         ("Did you mean 'sharp'", {"quotes": BOOKS, "book": "shrap"}),
         ("'starts_at' of the results have none", {"results": RESULTS.replace("19:00", "2026-07-01T19:00")}),
         ("no column 'outcome'", {"trades": "event,placed_at,price g,12:00,2.1", "quotes": "event,quoted_at,price"}),
+        ("serial number", {"trades": TRADES.replace("12:00", "46204.5")}),
         ("slippage is -1", {"slippage": -1}),
         ("must rise", {"edge_buckets": [0.1, 0]}),
     ],

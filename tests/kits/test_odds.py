@@ -24,6 +24,7 @@ from walkgate.kits.markets.prices import RULES
         ("EVEN", "american", 2),
         ("2,10", None, 2.1),
         ("2.00", None, 2),
+        ("2.41E+00", None, 2.41),
         (0.4, None, 2.5),
         (150, "american", 2.5),
         (150, "decimal", 150),

@@ -9,7 +9,7 @@ from walkgate.core.durations import NEVER, Duration, format_duration, parse_dura
 from walkgate.core.errors import InputError, listed
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.table import Table, read_table
-from walkgate.data.times import as_instants
+from walkgate.kits.handover import read_times, tidy_names
 
 _PRICES = ("open", "high", "low", "close")
 _TIME_NAMES = ("timestamp", "open_time", "open time", "datetime", "date", "time")
@@ -48,7 +48,7 @@ def read_bars(
         raise InputError(
             f"{table.name} has no `timestamp` column, only {listed(table.frame.columns)}. Name it with `time`."
         )
-    opens = as_instants(table, time, timezone, date_order)
+    opens = read_times(table, time, timezone, date_order)
     table.refuse(time, opens.is_null(), "every bar needs the time of its open. Fill it in, or remove the row.")
     rows = pl.DataFrame([opens.alias("opens"), *_prices(table)]).with_columns(_symbols(table, symbol))
     rows = rows.with_row_index("row").drop_nulls("close")
@@ -107,7 +107,7 @@ def _symbols(table: Table, column: str | None) -> list[pl.Expr | pl.Series]:
         return [pl.lit(0, pl.Int64).alias("series")]
     raw = table[column] if table[column].dtype == pl.String else as_text(table[column])
     spellings = raw.unique()
-    names = as_text(spellings)
+    names = tidy_names(spellings)
     series = raw.replace_strict(spellings, names.rank("dense"), return_dtype=pl.Int64)
     table.refuse(column, series.is_null(), "every bar needs its symbol. Fill it in.")
     return [series.alias("series") - 1, names.unique().sort().gather(series - 1).alias("symbol")]

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from walkgate.core.arrays import Bools, Floats, Ints
 from walkgate.core.durations import NEVER
 from walkgate.core.errors import InputError, unknown
 from walkgate.core.parallel import each
 from walkgate.kits.markets.codes import codes, joint_key
-from walkgate.kits.markets.margin import WHOLE_MARKET, fair_probabilities
+from walkgate.kits.markets.margin import fair_probabilities, is_whole
 from walkgate.kits.markets.prices import read_prices
 from walkgate.kits.markets.sheets import Sheet, with_other_side
 from walkgate.kits.markets.trades import SELECTION
 
 _SERIES = ["event", "market", "book", "outcome"]
+_USUAL_TOTAL = 1.05
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,7 @@ def last_quotes(quotes: Quotes, starts: pl.DataFrame) -> pl.DataFrame:
 
 def closing_lines(last: pl.DataFrame, quotes: Quotes, book: str | None, margin: str, max_age: int) -> pl.DataFrame:
     """For each selection: `close_prob`, `close_raw`, `close_at`, `close_books`, and whether every quote was `stale`."""
-    market = ["event", "market"]
-    last = last.with_columns(outcomes=pl.col("outcome").n_unique().over(market), line=_line(last))
+    last = last.with_columns(line=_line(last))
     if book is not None:
         last = last.filter(pl.col("book") == _known_book(quotes, book))
     is_fresh = pl.col("start") - pl.col("quoted_at") <= max_age
@@ -124,13 +125,23 @@ def _fair(rows: pl.DataFrame, margin: str, is_contract: bool) -> pl.Series:
     )
     market, implied = first.to_series().to_numpy(), rows["implied"].to_numpy()
     count, total = np.bincount(market)[market], np.bincount(market, weights=implied)[market]
-    whole = (
-        (count > 1) & (count == rows["outcomes"].to_numpy()) & (total >= WHOLE_MARKET[0]) & (total < WHOLE_MARKET[1])
-    )
+    whole = is_whole(total, count)
+    if whole.any() and np.ptp(count[whole]):
+        whole &= count == _usual_count(rows, count, total, whole & (market == np.arange(len(market))))
     fair = implied.copy() if is_contract else np.full(len(implied), np.nan)
     numbered = np.cumsum(market == np.arange(len(market))) - 1
     fair[whole] = fair_probabilities(implied[whole], numbered[market[whole]], margin)
     return pl.Series(fair, nan_to_null=True)
+
+
+def _usual_count(rows: pl.DataFrame, count: Ints, total: Floats, books: Bools) -> Ints:
+    """How many outcomes most books give each row's market: a three-way price says nothing about a two-way bet."""
+    market = ["event", "market", "line"]
+    offers = rows.select(*market, count=count, oddness=np.abs(total - _USUAL_TOTAL)).filter(books)
+    tally = offers.group_by(*market, "count").agg(pl.len(), pl.col("oddness").min())
+    usual = tally.sort(-pl.col("len").cast(pl.Int64), "oddness", "count").unique(market, keep="first")
+    counts = rows.select(market).join(usual, on=market, how="left", nulls_equal=True, maintain_order="left")
+    return counts["count"].fill_null(0).to_numpy()
 
 
 def _known_book(quotes: Quotes, book: str) -> str:

@@ -104,7 +104,7 @@ def label(
     last = last_quotes(quoted, starts)
     rows = rows.join(starts, on="event", how="left", maintain_order="left")
     rows = _with_clv(rows, closing_lines(last, quoted, book, margin, oldest), now)
-    rows = settle(rows, placed, ended, last.select("event", "market", "outcome").unique(), ties)
+    rows = settle(rows, placed, ended, last.group_by("event", "market", "outcome").len("books"), ties)
     rows = _with_label(costs.applied(_dated(rows, ended, wait, now)), label)
 
     table, replaced = _output(placed, rows)

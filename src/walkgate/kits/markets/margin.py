@@ -4,13 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from walkgate.core.arrays import Floats, Ints
+from walkgate.core.arrays import Bools, Floats, Ints
 
 METHODS = ("proportional", "power", "shin", "none")
-WHOLE_MARKET = (0.95, 2.0)
-"""What the implied probabilities of a whole market add up to. Under it an outcome is missing; over it several win."""
 
 _HALVINGS = 50
+
+
+def is_whole(total: Floats, count: Ints) -> Bools:
+    """Whether `count` prices whose implied probabilities add up to `total` can be all the outcomes of one market.
+
+    Under the range an outcome is missing. Over it one is listed twice, or several can win.
+    """
+    return (count > 1) & (total >= 0.95) & (total < np.minimum(1.05 + 0.1 * count, 2))
 
 
 def fair_probabilities(implied: Floats, market: Ints, method: str) -> Floats:

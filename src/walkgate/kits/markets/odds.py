@@ -13,7 +13,7 @@ from walkgate.core.findings import Finding
 from walkgate.core.results import Result
 from walkgate.data.table import Table, to_series
 from walkgate.kits.handover import one_of
-from walkgate.kits.markets.margin import METHODS, WHOLE_MARKET, fair_probabilities
+from walkgate.kits.markets.margin import METHODS, fair_probabilities, is_whole
 from walkgate.kits.markets.prices import read_prices
 
 
@@ -42,7 +42,7 @@ def convert(prices: Any, format: str | None = None, *, margin: str = "proportion
     one_of(margin, "margin method", METHODS)
     implied = np.array(_implied(prices, format))
     total, found = float(implied.sum()), []
-    if is_whole := len(implied) > 1 and WHOLE_MARKET[0] <= total < WHOLE_MARKET[1]:
+    if whole := is_whole(np.array(total), np.array(len(implied))):
         fair = fair_probabilities(implied, np.zeros(len(implied), dtype=np.int64), margin)
     else:
         fair = np.full(len(implied), np.nan)
@@ -51,7 +51,7 @@ def convert(prices: Any, format: str | None = None, *, margin: str = "proportion
     if against:
         implied, fair = 1 - implied, 1 - fair
     rows = tuple(map(_price, implied.tolist(), fair.tolist()))
-    return Odds(rows, total - 1 if is_whole else math.nan, margin, tuple(found))
+    return Odds(rows, total - 1 if whole else math.nan, margin, tuple(found))
 
 
 def to_decimal(price: str | float, format: str | None = None) -> float:

@@ -75,7 +75,7 @@ def _evident(table: Table, column: str, numbers: pl.Series) -> str:
     if numbers.null_count() == len(numbers):
         return "fractional"
     raw = table[column]
-    if (numbers < 0).any() or (raw.dtype == pl.String and raw.str.contains("+", literal=True).any()):
+    if (numbers < 0).any() or (raw.dtype == pl.String and raw.str.strip_chars_start().str.starts_with("+").any()):
         return "american"
     if (numbers < 1).mean() > 0.5:  # type: ignore[operator]
         return "contract"

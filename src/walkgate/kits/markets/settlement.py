@@ -28,7 +28,7 @@ _OUTCOME, _PAYOUT = pl.col("outcome"), pl.col("payout")
 def settle(trades: pl.DataFrame, placed: Sheet, results: Sheet, quoted: pl.DataFrame, ties: str | None) -> pl.DataFrame:
     """Adds `result`, `payout` (a share's, on the trade's side), `settled_at` and `result_row`.
 
-    `quoted` lists the outcomes that each market was quoted with.
+    `quoted` lists the outcomes that each market was quoted with, and by how many `books`.
     """
     if "result" in results:
         settled = _by_outcome(trades, placed, results)
@@ -132,7 +132,8 @@ def _by_scores(
     placed.refuse("point", trades["point"] * 2 % 1 != 0, rule)
     facts = read_scores(results)
     rows = _distinct(results, "home_score", [], facts, facts[2].is_null())
-    three_way = quoted.filter(_OUTCOME.is_in(DRAWS)).select("event", "market", three_way=True).unique()
+    three_way = quoted.filter(_OUTCOME.is_in(DRAWS), pl.col("books") == pl.col("books").max().over("event", "market"))
+    three_way = three_way.select("event", "market", three_way=True).unique()
     settled = trades.join(rows, on="event", how="left", maintain_order="left")
     settled = settled.join(three_way, on=["event", "market"], how="left", maintain_order="left")
     home, away, point = pl.col("home_score"), pl.col("away_score"), pl.col("point")
@@ -153,7 +154,7 @@ def _by_scores(
     placed.refuse("outcome", settled["lead"].is_null() & settled["home_score"].is_not_null(), rule)
     level, loses = pl.col("lead") == 0, pl.col("three_way").is_not_null()
     if ties is None:
-        rule = "the game was tied, and no Draw was quoted. Set `ties` to 'push' (the stake comes back) or 'lose'."
+        rule = "the game was tied, and not every book quoted a Draw. Set `ties` to 'push' (the stake comes back) or 'lose'."
         placed.refuse("outcome", settled.select(level & point.is_null() & ~loses).to_series(), rule)
     push = level & ~(loses | (point.is_null() & (ties == "lose")))
     return settled.with_columns(
