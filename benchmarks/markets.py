@@ -84,6 +84,14 @@ def run():
     assert np.allclose(ours.table["clv"], theirs[0].clv)
     yield Row(f"{job}, in memory", *times, "pandas", goal)
 
+    times, _ = interleaved(
+        lambda: markets.label(*frames, fee=0.01, segment="sport"),
+        lambda: with_pandas(*frames),
+        repeats=1,
+        warm_up=False,
+    )
+    yield Row(f"{job}, given pandas frames", *times, "pandas", goal, "one run")
+
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{name}.csv") for name in TIMES]
         for table, path in zip(tables, paths, strict=True):

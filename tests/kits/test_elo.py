@@ -66,6 +66,16 @@ def test_an_unbreakable_space_makes_no_new_side():
     assert markets.elo(table, settle_after="1d").teams == 2
 
 
+def test_real_games_are_forecast_nearly_as_well_as_by_fivethirtyeight(data):
+    names = {"starts_at": "date", "home": "team1", "away": "team2", "home_won": "prob1_outcome"}
+    rated = markets.elo(
+        data / "fivethirtyeight_mlb.csv", columns=names, k=4, home_advantage=24, regress=1 / 3, settle_after="1d"
+    )
+    won = rated.table["prob1_outcome"].cast(pl.Float64)
+    ours, theirs = (((rated.table[name].cast(pl.Float64) - won) ** 2).mean() for name in ("elo_prob", "prob1"))
+    assert theirs < ours < theirs + 0.004 < won.var()
+
+
 def test_row_order_changes_nothing():
     assert_frame_equal(markets.elo(games().reverse()).table.reverse(), markets.elo(games()).table)
 

@@ -161,7 +161,7 @@ def elo(
     timezone: Timezone = None,
     date_order: DateOrder = None,
 ) -> "Result":
-    """Add both sides' Elo ratings from before each game. Columns: starts_at, home, away, and scores or winner.
+    """Add both sides' Elo ratings from before each game. Columns: starts_at, home, away, and scores, winner or home_won.
 
     Example: `walkgate markets elo games.csv --settle-after 4h --out rated.csv`
     """

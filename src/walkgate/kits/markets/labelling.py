@@ -10,10 +10,10 @@ from walkgate.core.errors import InputError, listed
 from walkgate.core.findings import Finding, worst_first
 from walkgate.core.parallel import each
 from walkgate.core.results import Progress, Result, quiet
-from walkgate.data.cells import as_text
-from walkgate.kits.handover import UTC_TIME, Clock, Place, RoleNames, hand_over, instant, one_of, wall_clock
+from walkgate.kits.handover import UTC_TIME, Clock, Place, RoleNames, hand_over, instant, one_of, tidy_names, wall_clock
 from walkgate.kits.markets import summary
 from walkgate.kits.markets.closes import Quotes, closing_lines, last_quotes, read_quotes
+from walkgate.kits.markets.codes import once_each
 from walkgate.kits.markets.margin import METHODS
 from walkgate.kits.markets.settlement import RESULT, RESULTS, settle
 from walkgate.kits.markets.sheets import Sheet, read_sheets
@@ -96,7 +96,9 @@ def label(
     placed, priced, ended = read_sheets(sources, columns, timezone, date_order)
     ended.need("event")
     rows = read_trades(placed, odds_format)
-    segments = as_text(placed.table[segment]) if segment else None
+    segments = (
+        once_each(placed.table[segment].cast(pl.String), lambda names, rows: tidy_names(names)) if segment else None
+    )
     quoted = read_quotes(priced, market_of(priced, rows, "market" in placed), quote_format or odds_format)
 
     progress(f"finding the close of {rows.height:,} trades among {quoted.rows.height:,} quotes")
@@ -109,8 +111,13 @@ def label(
 
     table, replaced = _output(placed, rows)
     closes = _counts(rows["close_status"], list(NO_CLOSE))
-    jobs: list[Callable[[], Any]] = [lambda: summary.slice_of("all", rows), lambda: summary.mean_of(rows, "clv_return")]
-    whole, as_return = each(lambda job: job(), jobs)
+    jobs: list[Callable[[], Any]] = [
+        lambda: summary.slice_of("all", rows),
+        lambda: summary.mean_of(rows, "clv_return"),
+        lambda: () if segments is None else summary.slices(rows, segments),
+        lambda: summary.edge_slices(rows, list(edge_buckets)),
+    ]
+    whole, as_return, by_segment, by_edge = each(lambda job: job(), jobs)
     real, paper = (rows["profit"].filter(rows["paper"] == is_paper) for is_paper in (False, True))
     return Labelled(
         trades=rows.height,
@@ -124,8 +131,8 @@ def label(
         beat_close=whole.beat_close,
         profit=_total(real),
         paper_profit=_total(paper),
-        segments=() if segments is None else summary.slices(rows, segments),
-        edge_buckets=summary.edge_slices(rows, list(edge_buckets)),
+        segments=by_segment,
+        edge_buckets=by_edge,
         out=hand_over(table, out, *sources.values()),
         roles=_roles(placed, label, segment),
         findings=worst_first([*summary.findings(rows, whole.clv, closes), *replaced]),

@@ -23,7 +23,7 @@ FIELDS = {
         "fair_prob edge paper starts_at",
         "quotes": "event market outcome point book quoted_at price starts_at",
         "results": f"event market outcome point winner result {_SCORES} starts_at settled_at",
-        "games": f"{_SCORES} winner starts_at settled_at season",
+        "games": f"{_SCORES} winner home_won starts_at settled_at season",
     }.items()
 }
 

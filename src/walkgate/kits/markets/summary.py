@@ -10,7 +10,6 @@ import polars as pl
 from walkgate.core.durations import HOUR
 from walkgate.core.errors import InputError, shown
 from walkgate.core.findings import Finding
-from walkgate.core.parallel import each
 from walkgate.core.results import Result
 from walkgate.stats.intervals import Estimate, Intervals
 from walkgate.stats.units import MIN_UNITS, Timing
@@ -55,9 +54,7 @@ def slices(trades: pl.DataFrame, by: pl.Series, names: Sequence[str] = ()) -> tu
     """One for each value of `by`, which is a name or a position in `names`."""
     parts = trades.select("clv", "beat_close", "placed_at", "group", by=by).partition_by("by", as_dict=True)
     keys = by.unique().sort(nulls_last=True)
-    return tuple(
-        each(lambda key: slice_of("(none)" if key is None else names[key] if names else key, parts[key,]), keys)
-    )
+    return tuple(slice_of("(none)" if key is None else names[key] if names else key, parts[key,]) for key in keys)
 
 
 def edge_slices(trades: pl.DataFrame, cuts: Sequence[float]) -> tuple[Slice, ...]:
