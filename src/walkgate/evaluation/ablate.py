@@ -14,7 +14,7 @@ from walkgate.core.findings import Finding
 from walkgate.core.parallel import each
 from walkgate.core.results import Result
 from walkgate.data.dataset import Dataset
-from walkgate.data.roles import Roles
+from walkgate.data.proposals import roles_for
 from walkgate.evaluation.features import screen_features
 from walkgate.evaluation.history import load_for
 from walkgate.evaluation.leaks import find_leak
@@ -55,7 +55,7 @@ def ablate(
     table: Any, columns: str | Sequence[str], *, model: Any = None, min_gain: float = MIN_GAIN, **roles: Any
 ) -> Ablation:
     """The paired walk-forward difference in score with and without `columns`, on rows since they appeared."""
-    names, given = column_names(columns), Roles.of(roles)
+    names, given = column_names(columns), roles_for(table, roles)
     given.check_features(names)
     history, recipe = load_for(table, given, Recipe.of(model), names)
     return ablate_rows(Fitter({history.data.target.loss: 1.0}), recipe, history.data, names, min_gain, given.trust)

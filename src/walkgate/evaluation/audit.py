@@ -13,7 +13,7 @@ from walkgate.core.findings import Finding, finding, worst_first
 from walkgate.core.parallel import each
 from walkgate.core.results import Progress, Result, quiet
 from walkgate.data.load import VOID
-from walkgate.data.roles import Roles
+from walkgate.data.proposals import roles_for
 from walkgate.data.splitters import plan_folds
 from walkgate.evaluation import variations
 from walkgate.evaluation.features import Reliance, reliance, screen_features, single_feature
@@ -102,7 +102,7 @@ def audit(
     a formula or a `Recipe`. `baseline` names columns of your own predictions to set beside it. `decay` (True, or a
     duration), `segments` and `placebo` each add a comparison. docs/audit.md has the rest.
     """
-    given, recipe = Roles.of(roles), Recipe.of(model)
+    given, recipe = roles_for(table, roles), Recipe.of(model)
     if segments and not given.segment:
         raise InputError("The segment comparison needs the `segment` role. Name the column that holds the segments.")
     parse_duration(decay if isinstance(decay, str) else None, "decay", positive=isinstance(decay, str))

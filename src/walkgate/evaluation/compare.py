@@ -13,7 +13,7 @@ from walkgate.core.durations import DAY
 from walkgate.core.errors import InputError, shown, unknown
 from walkgate.core.findings import Finding, finding, worst_first
 from walkgate.data.load import with_facts
-from walkgate.data.roles import Roles
+from walkgate.data.proposals import roles_for
 from walkgate.data.table import Table, read_table
 from walkgate.data.target import Target
 from walkgate.evaluation.history import load_history
@@ -68,7 +68,7 @@ def compare(
     One look is valid once. With `sequential`, it looks after every unit of time and the first crossing decides, so it
     may be run again each night. `min_effect` is the least gain worth a change: by default 0.2% of the champion's loss.
     """
-    given = Roles.of(roles)
+    given = roles_for(table, roles)
     check_min_effect(min_effect)
     loaded, data, _ = load_history(read_table(table, (*given.named, champion, challenger)), given, with_features=False)
     rule = Rule(checked_loss(loss, data.target), sequential=sequential, min_effect=min_effect, short_span=_SPANS_HOURS)

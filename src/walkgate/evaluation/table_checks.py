@@ -1,5 +1,6 @@
 """Findings about a table itself, before any model."""
 
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -15,11 +16,15 @@ def table_findings(loaded: Loaded) -> list[Finding]:
     found = [*_repeats(loaded), *_time_columns(loaded)]
     for name in loaded.features:
         categories = loaded.data.columns[name].categories or ()
-        spellings = Counter(category.casefold().rstrip(".") for category in categories)
-        if alike := [category for category in categories if spellings[category.casefold().rstrip(".")] > 1]:
-            message = f"{name} has categories that differ only in case or a full stop: {listed(map(repr, alike), 6)}."
+        spellings = Counter(map(_loosely, categories))
+        if alike := [category for category in categories if spellings[_loosely(category)] > 1]:
+            message = f"{name} has categories that differ only in case, width or a full stop: {listed(map(repr, alike), 6)}."
             found.append(finding("similar_categories", message, "If they are the same, spell them alike.", [name]))
     return found
+
+
+def _loosely(category: str) -> str:
+    return unicodedata.normalize("NFKC", category).casefold().rstrip(".")
 
 
 def _repeats(loaded: Loaded) -> list[Finding]:

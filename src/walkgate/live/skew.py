@@ -196,9 +196,7 @@ def _feature(
     if differs > _EXCESS and status in ("ok", "unchecked"):
         status, reason = "shifted", f"{differs:.0%} of settled trades were imported with another value than was served"
     new = sorted(set(raw.categories or ()) - set(seen or ()))
-    labels = (
-        [*(f"to {edge:.4g}" for edge in profile.edges), "higher"] if seen is None else [*seen[: width - 2], "other"]
-    )
+    labels = _bin_names(profile.edges) if seen is None else [*seen[: width - 2], "other"]
     total = counts.sum(axis=0) / len(values)
     shares = (
         (*(mixed / mixed.sum()).tolist(), 0.0),
@@ -218,6 +216,11 @@ def _feature(
         (*labels, "missing", "unseen"),
         *shares,
     )
+
+
+def _bin_names(edges: list[float]) -> list[str]:
+    digits = next(digits for digits in range(2, 18) if len({f"{edge:.{digits}g}" for edge in edges}) == len(edges))
+    return [*(f"to {float(f'{edge:.{digits}g}'):,.15g}" for edge in edges), "higher"]
 
 
 def _compare(segment: str, trained: Floats, counts: Floats, independent: float, limit: float) -> SegmentSkew:

@@ -17,7 +17,8 @@ from walkgate.core.findings import Finding
 from walkgate.core.results import Result
 from walkgate.reports.document import Block, Chart, Facts, Findings, Heading, Headline, Link, Table, Text, blocks_of
 
-_LONG_CELL = 40
+_LONG_CELL, _NARROW_COLUMNS = 40, 4
+_GRIDS: dict[type, str] = {Chart: "charts", Table: "tables"}
 
 
 @cache
@@ -44,19 +45,18 @@ def _finding(found: Finding) -> str:
 
 
 def _table(table: Table) -> str:
-    aligned = ["right" if name.startswith(">") else "" for name in table.columns]
-    head = "".join(
-        f'<th class="{style}">{escape(name.lstrip(">"))}</th>'
-        for name, style in zip(table.columns, aligned, strict=True)
-    )
-    rows = (
-        "".join(
-            f'<td class="{"long" if len(cell) > _LONG_CELL else style}">{_cell(cell)}</td>'
-            for cell, style in zip(row, aligned, strict=True)
+    columns = [(escape(name.lstrip(">")), "right" if name.startswith(">") else "") for name in table.columns]
+
+    def cells(row: Sequence[str]) -> str:
+        return "".join(
+            f'<td class="{"long" if len(cell) > _LONG_CELL else style}" data-name="{name}">{_cell(cell)}</td>'
+            for cell, (name, style) in zip(row, columns, strict=True)
         )
-        for row in table.rows
-    )
-    return f'<div class="table"><table><tr>{head}</tr>{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>'
+
+    head = "".join(f'<th class="{style}">{name}</th>' for name, style in columns)
+    is_wide = len(columns) > _NARROW_COLUMNS or any(len(cell) > _LONG_CELL for row in table.rows for cell in row)
+    body = "".join(f"<tr>{cells(row)}</tr>" for row in table.rows)
+    return f'<div class="table{" wide" * is_wide}"><table><tr>{head}</tr>{body}</table></div>'
 
 
 def _chart(chart: Chart) -> str:
@@ -90,10 +90,9 @@ def _block(block: Block) -> str:
 
 
 def render(blocks: Iterable[Block]) -> str:
-    """Charts that follow each other stand side by side."""
-    runs = itertools.groupby(blocks, lambda block: isinstance(block, Chart))
-    parts = (("".join(map(_block, run)), charts) for charts, run in runs)
-    return "".join(f'<div class="charts">{part}</div>' if charts else part for part, charts in parts)
+    """Charts that follow each other stand side by side, and so do tables."""
+    runs = (("".join(map(_block, run)), _GRIDS.get(kind)) for kind, run in itertools.groupby(blocks, type))
+    return "".join(f'<div class="{grid}">{part}</div>' if grid and part else part for part, grid in runs)
 
 
 def document(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from walkgate.live.listing import Decisions, LoggedDecision, Rotation
-from walkgate.live.skew import Skew
+from walkgate.live.skew import SegmentSkew, Skew
 from walkgate.live.verdict import Slice, ValueVerdict, Verdict
 from walkgate.reports.document import (
     Block,
@@ -43,11 +43,20 @@ def _(skew: Skew) -> Iterator[Block]:
         }
         yield Facts(list(facts.items()))
         yield Table(
-            ("feature", "status", f">{METRICS[skew.metric].title} cost", "what was seen"),
+            (
+                "feature",
+                "status",
+                ">missing",
+                ">in training",
+                ">shift",
+                f">{METRICS[skew.metric].title} cost",
+                "what was seen",
+            ),
             [
                 (
                     one.name,
                     one.status,
+                    *(_shares(one.overall) if one.overall else ("", "", "")),
                     figure(one.cost) if one.cost else "",
                     one.reason + (f"; {one.changed_type:.0%} changed type" if one.changed_type else ""),
                 )
@@ -74,6 +83,10 @@ def _(skew: Skew) -> Iterator[Block]:
         )
 
 
+def _shares(seen: SegmentSkew) -> tuple[str, str, str]:
+    return f"{seen.absent + seen.null:.0%}", f"{seen.trained_missing:.0%}", figure(seen.shift, ".2f")
+
+
 def _slices(kind: str, slices: Sequence[Slice], *, bounded: bool = False) -> Table:
     return Table(
         (kind, ">trades", ">would block", ">saved", *([">bounds"] if bounded else [])),
@@ -91,9 +104,9 @@ def _slices(kind: str, slices: Sequence[Slice], *, bounded: bool = False) -> Tab
 
 
 def _value(one: ValueVerdict) -> Iterator[Block]:
-    yield Headline(f"{one.value}: {one.verdict.replace('_', ' ')}", one.reason, _TONES[one.verdict])
     if not one.total:
         return
+    yield Heading(f"Judged by {one.value}")
     yield Text(
         f"Of {one.total:,} trades since the first decision, {one.settled:,} are settled ({one.settled / one.total:.0%}), "
         f"{one.pending:,} pending, {one.void:,} void and {one.unmatched:,} unmatched."
@@ -124,7 +137,7 @@ def _value(one: ValueVerdict) -> Iterator[Block]:
         y_range=(min(ends) - room, max(ends) + room),
     )
     yield Chart(
-        f"{one.value} saved, by threshold (exploratory)",
+        f"Saved {one.value} by threshold (exploratory)",
         "What other thresholds would have saved. The peak is chosen with hindsight: prove a new threshold on later trades.",
         [Series("saved", "line", [float(cut.name) for cut in one.thresholds], [cut.saved for cut in one.thresholds])],
         "saved",
@@ -139,6 +152,9 @@ def _value(one: ValueVerdict) -> Iterator[Block]:
 @layout.register
 def _(verdict: Verdict) -> Iterator[Block]:
     for one in verdict.values:
+        yield Headline(f"{one.value}: {one.verdict.replace('_', ' ')}", one.reason, _TONES[one.verdict])
+    yield Findings(verdict.findings)
+    for one in verdict.values:
         yield from _value(one)
     if verdict.live_score.units:
         yield Heading("The model, live")
@@ -147,7 +163,6 @@ def _(verdict: Verdict) -> Iterator[Block]:
             ("", ">score", ">95% interval"),
             [(name, figure(one.estimate), span(one.low, one.high)) for name, one in scores.items()],
         )
-    yield Findings(verdict.findings)
 
 
 def decision_cells(one: LoggedDecision) -> tuple[str, ...]:

@@ -130,7 +130,7 @@ def _trials(project: Project, query: Query) -> Iterator[Block]:
     for looks in latest[:1]:
         yield Headline("Newest trial", looks[-1][1].reason)
     yield from (_trial_chart(rows) for looks in latest if (rows := [look for look in looks if look[1].rows]))
-    yield from trials([looks[-1][1] for looks in latest])
+    yield from (block for block in trials([looks[-1][1] for looks in latest]) if isinstance(block, Table))
     if history.events:
         yield Heading("Versions and reasons")
         yield Table(

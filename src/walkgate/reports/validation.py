@@ -24,7 +24,7 @@ def splits(validation: Validation, random: Estimate | None, group_holdout: Estim
     """The shuffled scores beside the honest one."""
     metric = METRICS[validation.metric]
     forward = Estimate(validation.estimate, validation.low, validation.high)
-    named = {"shuffled rows": random, "whole groups held out": group_holdout, "walk-forward, purged": forward}
+    named = {"shuffled rows": random, "whole groups": group_holdout, "walk-forward": forward}
     scores = {name: one for name, one in named.items() if one is not None and math.isfinite(one.estimate)}
     rows = [(name, figure(one.estimate), span(one.low, one.high)) for name, one in scores.items()]
     yield Table(("split", f">{metric.title}", ">95% interval"), rows)
@@ -59,8 +59,8 @@ def folds(validation: Validation, floor: float | None = None) -> Iterator[Block]
     named = {f"fold {number}": fold for number, fold in enumerate(validation.folds, 1) if fold.train_start}
     stretches = {
         "trained": ("train_start", "train_end"),
-        "purged": ("train_end", "test_start"),
         "tested": ("test_start", "test_end"),
+        "purged": ("train_end", "test_start"),
     }
     yield Chart(
         "The folds in time",

@@ -13,6 +13,8 @@ from walkgate.stats.units import Blocks, Timing
 
 GateVerdict = Literal["enforce", "stay_in_shadow", "undecided"]
 
+_BLOCKED_WINS, _BLOCKED_WITHOUT_WINS = 3, 200
+"""Until a few blocked trades have won, nothing shows how much such a win pays."""
 _CONFIDENCE = Confidence(0.05, sequential=True)
 
 
@@ -33,9 +35,10 @@ class Worth(Result, frozen=True):
 class Shadow:
     """Settled trades with the gate's answers. `weight` is how many trades each stands for: over 1 if it was explored."""
 
-    def __init__(self, value: Floats, blocked: Bools, weight: Floats, timing: Timing) -> None:
+    def __init__(self, value: Floats, blocked: Bools, weight: Floats, timing: Timing, largest_before: float = 0) -> None:
         self._value, self._blocked, self._weight, self.blocks = value, blocked, weight, Blocks(timing)
-        self._worst = WORST_OVER_SEEN * self.blocks.running_max(np.abs(value * weight))
+        # Blocked long shots look like savings until one comes in, so what trades have paid before counts too.
+        self._worst = WORST_OVER_SEEN * np.maximum(self.blocks.running_max(np.abs(value * weight)), largest_before)
 
     def _band(self, values: Floats) -> Band:
         return Band(self.blocks, values * self._weight, self._value * self._weight, self._worst, _CONFIDENCE)
@@ -67,7 +70,8 @@ class Shadow:
         saved, over_random = map(self._total, bands)
         verdict: GateVerdict = "undecided"
         if min(saved.units, over_random.units) >= MIN_UNITS_UNBOUNDED:
-            if saved.low > 0 and over_random.low > 0:
+            wins_known = np.count_nonzero(value[blocked] > 0) >= _BLOCKED_WINS or blocked.sum() >= _BLOCKED_WITHOUT_WINS
+            if saved.low > 0 and over_random.low > 0 and wins_known:
                 verdict = "enforce"
             elif saved.high < 0 or over_random.high < 0 or share in (0, 1):
                 verdict = "stay_in_shadow"

@@ -12,7 +12,7 @@ function traces(series, place) {
   if (series.kind === "bars") return [{ ...base, type: "bar", marker: { color: tint } }];
   if (series.kind === "spans") {
     const lengths = high.map((end, at) => Date.parse(end) - Date.parse(low[at]));
-    return [{ ...base, type: "bar", orientation: "h", base: low, x: lengths, hoverinfo: "name", marker: { color: tint, line: { color: tint, width: 1 } } }];
+    return [{ ...base, type: "bar", orientation: "h", base: low, x: lengths, hoverinfo: "name", marker: { color: tint, line: { color: tint, width: 2 } } }];
   }
   if (series.kind === "points") {
     const gap = (ends) => ends.map((end, at) => (end === null ? null : Math.abs(end - series.y[at])));
@@ -29,17 +29,19 @@ function traces(series, place) {
 function draw(element) {
   const chart = JSON.parse(element.dataset.chart);
   const spans = chart.series.some((series) => series.kind === "spans");
-  const axis = (title) => ({ title: { text: text(title), standoff: 8 }, gridcolor: colour("line"), zerolinecolor: colour("line"), automargin: true, fixedrange: true });
+  const axis = (title) => ({ title: { text: text(title), standoff: 8 }, gridcolor: colour("line"), zerolinecolor: colour("line"), automargin: true, fixedrange: true, ticklabelstandoff: 6 });
   const level = ([name, y]) => ({
     type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: colour("soft"), width: 1, dash: "dash" },
     label: { text: text(name), textposition: "end", font: { color: colour("soft"), size: 11 } },
   });
+  const names = new Set(chart.series.flatMap((series) => series.x));
+  const room = chart.x_type === "category" ? { range: [-0.5, names.size - 0.5] } : {};
   const layout = {
     paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", margin: { t: 12, r: 8, b: 30, l: 40 },
     font: { color: colour("soft"), family: getComputedStyle(document.body).fontFamily, size: 12 },
     showlegend: chart.series.length > 1, legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     barmode: spans ? "overlay" : "group", shapes: chart.levels.map(level),
-    xaxis: { ...axis(chart.x_title), showgrid: spans, type: spans ? "date" : chart.x_type },
+    xaxis: { ...axis(chart.x_title), ...room, showgrid: spans, type: spans ? "date" : chart.x_type },
     yaxis: { ...axis(chart.y_title), ...(spans ? { autorange: "reversed", showgrid: false } : chart.y_range ? { range: chart.y_range } : {}) },
   };
   return Plotly.react(element, chart.series.flatMap(traces), layout, { displayModeBar: false, responsive: true });

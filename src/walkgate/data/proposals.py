@@ -1,0 +1,92 @@
+"""Proposing roles from a table. A proposal is only ever shown: a wrong role would give a wrong verdict."""
+
+import contextlib
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from walkgate.core.errors import InputError
+from walkgate.data.cells import as_text, is_time_like, try_numbers
+from walkgate.data.labels import as_labels
+from walkgate.data.roles import Roles
+from walkgate.data.table import Table, read_table
+from walkgate.data.target import Target
+from walkgate.data.times import as_instants
+
+_NAMES = {
+    "time": r"time|date|stamp|^ts$|_at$",
+    "label": r"^y$|label|target|won|win|outcome|result|profitable|beat",
+    "id": r"(^|[_ ])id$",
+    "group": r"game|match|event|market|race|fixture",
+    "segment": r"sport|league|symbol|ticker|segment|bot|strategy",
+    "value": r"^(clv|profit|pnl)",
+    "exclude": r"^(close|closing|exit|final|settle)[_ ]|^score",
+}
+
+
+def roles_for(source: Any, given: Mapping[str, Any]) -> Roles:
+    """The given roles or, if `time` or `label` is missing, an error that proposes roles from the table."""
+    if given.get("time") and given.get("label"):
+        return Roles.of(given)
+    proposed = propose(read_table(source)) | {
+        name: value for name, value in given.items() if value and isinstance(value, str)
+    }
+    flags = " ".join(
+        f"--{name.replace('_', '-')} {shlex.quote(value)}"
+        for name, value in {"time": "COL", "label": "COL", **proposed}.items()
+    )
+    raise InputError(
+        "`time` is required (when each prediction was due), and so is `label` (the outcome). From the names and values "
+        f"of the columns, these roles look likely. Check them, then add them to the command: {flags}"
+    )
+
+
+def propose(table: Table) -> dict[str, str]:
+    def named(role: str, columns: list[str]) -> list[str]:
+        return [name for name in columns if re.search(_NAMES[role], name.lower())]
+
+    free = [column.name for column in table.frame.get_columns() if not column.dtype.is_nested()]
+    times = {name: instants for name in free if (instants := _times(table, name)) is not None}
+    by_time = sorted(times, key=lambda name: times[name].to_numpy()[times[name].is_not_null().to_numpy()].mean())
+    free = [name for name in free if name not in times]
+    labels = named("label", [name for name in free if _is_zero_or_one(table, name)])
+    distinct = {
+        name: as_text(table[name]).n_unique()
+        for name in {*named("id", free), *named("group", free), *named("segment", free)}
+    }
+    rows = table.frame.height
+    found = {
+        "time": by_time[:1],
+        "label": labels[-1:],
+        "known_at": [name for name in by_time[1:][-1:] if (times[name] >= times[by_time[0]]).all()],
+        "id": [name for name in named("id", free) if distinct[name] == rows][:1],
+        "group": [name for name in named("group", free) if rows / 50 < distinct[name] < rows][:1],
+        "segment": [name for name in named("segment", free) if 1 < distinct[name] <= 30][:1],
+        "value": [
+            name for name in named("value", free) if name not in labels and not try_numbers(table[name])[1].any()
+        ],
+        "exclude": [*named("exclude", free), *labels[:-1]],
+    }
+    return {role: ",".join(names) for role, names in found.items() if names}
+
+
+def _times(table: Table, name: str) -> pl.Series | None:
+    if is_time_like(table[name]) or re.search(_NAMES["time"], name.lower()):
+        with contextlib.suppress(InputError):
+            instants = as_instants(table, name, "UTC", "day_first" if _is_day_first(table[name]) else "month_first")
+            # A small number under such a name is a count or a duration.
+            return instants if (instants > 10**14).any() else None
+    return None
+
+
+def _is_day_first(column: pl.Series) -> bool:
+    return column.dtype == pl.String and bool(column.str.contains(r"^(1[3-9]|[23]\d)[-/.]").any())
+
+
+def _is_zero_or_one(table: Table, name: str) -> bool:
+    with contextlib.suppress(InputError):
+        return as_labels(table, name, Target())[0].drop_nulls().n_unique() == 2
+    return False
