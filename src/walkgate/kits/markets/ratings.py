@@ -83,9 +83,9 @@ def _outcomes(sheet: Sheet) -> tuple[pl.Series, pl.Series, pl.Series, pl.Series]
     """The two sides, the home side's score (1, 0.5, 0 or null), and which games are void."""
     if "home_won" in sheet and "winner" not in sheet and "home_score" not in sheet:
         home, away = read_sides(sheet)
-        won = sheet.numbers("home_won")
-        sheet.refuse("home_won", ~won.is_in([0.0, 0.5, 1.0]), "it is 1, 0, 0.5 for a draw, or empty. Correct it.")
-        return home, away, won, won.is_null() & False
+        share = sheet.numbers("home_won")
+        sheet.refuse("home_won", ~share.is_in([0.0, 0.5, 1.0]), "it is 1, 0, 0.5 for a draw, or empty. Correct it.")
+        return home, away, share, share.is_null() & False
     if "winner" not in sheet:
         home, away, own, other = read_scores(sheet)
         return home, away, ((own - other).sign() + 1) / 2, own.is_null() & False
