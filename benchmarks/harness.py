@@ -14,6 +14,7 @@ DATA = ROOT.parent / "shared" / "data"
 WALKGATE = str(Path(sys.executable).with_name("walkgate"))
 # Without cached bytecode every start-up would be timed with a compile.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+ENVIRONMENT |= {"DO_NOT_TRACK": "true", "MLFLOW_DISABLE_TELEMETRY": "true"}
 
 
 @dataclass(frozen=True)

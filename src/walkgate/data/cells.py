@@ -1,10 +1,12 @@
 """Columns as numbers or as text."""
 
+import re
+
 import polars as pl
 
 from walkgate.core.errors import InputError, shown
 from walkgate.data.table import Table
-from walkgate.data.values import EMPTY_WORDS, TRUTH_WORDS
+from walkgate.data.values import EMPTY_WORDS, TRUTH_WORDS, text_value
 
 _NOT_A_QUANTITY = r"^(0\d+|\d{17,})$"
 _DRESSED_NUMBER = r"^[^\w\s]{0,2} ?\d[\d.,' ]*[.,]\d+ ?\D{0,6}$|^[-+]?[$€£]\d+$|^[-+]?\d+ ?[%$€£]$"
@@ -67,7 +69,7 @@ def as_feature(table: Table, column: str, *, strict: bool = True) -> pl.Series:
         is_code = (
             raw.dtype == pl.String and (numbers == numbers.floor()).all() and raw.str.contains(_NOT_A_QUANTITY).any()
         )
-        return as_text(raw) if is_code else numbers.fill_nan(None)
+        return as_text(raw) if is_code else _without(numbers, numbers.is_nan())
     text = as_text(raw)
     if strict and not is_time_like(text):
         numeric = numbers.count() + int((stray & text.str.contains(_DRESSED_NUMBER)).sum())
@@ -84,5 +86,5 @@ def as_feature(table: Table, column: str, *, strict: bool = True) -> pl.Series:
 def is_time_like(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return column.dtype in (pl.Date, pl.Datetime)
-    sample = as_text(column.drop_nulls().head(200)).drop_nulls()
-    return len(sample) > 0 and sample.str.contains(_DATE).all()
+    sample = [text for text in map(text_value, column.drop_nulls().head(50)) if text]
+    return bool(sample) and all(re.match(_DATE, text) for text in sample)

@@ -1,7 +1,7 @@
 """The validated rows that every fit and every forecast works on."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -13,12 +13,36 @@ from walkgate.splits.forward import ready_times
 from walkgate.stats.losses import Facts, Loss, row_losses, take_facts
 from walkgate.stats.units import Timing
 
+_WORTH_DEFERRING = 20_000_000
+
 
 class Column(NamedTuple):
     """Numbers, or positions in `categories`; NaN where missing."""
 
     values: Floats
     categories: tuple[str, ...] | None = None
+
+
+class _Taken(Mapping[str, Column]):
+    """Some rows of the columns, copied a column at a time when asked for: a fold would otherwise double the memory."""
+
+    def __init__(self, whole: Mapping[str, Column], rows: Rows) -> None:
+        self.whole, self.rows = whole, rows
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Column], rows: Rows) -> Mapping[str, Column]:
+        taken = cls(columns.whole, columns.rows[rows]) if isinstance(columns, _Taken) else cls(columns, rows)
+        return taken if len(rows) * len(columns) > _WORTH_DEFERRING else dict(taken)
+
+    def __getitem__(self, name: str) -> Column:
+        values, categories = self.whole[name]
+        return Column(values[self.rows], categories)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.whole)
+
+    def __len__(self) -> int:
+        return len(self.whole)
 
 
 @dataclass(frozen=True)
@@ -60,7 +84,7 @@ class Dataset:
             known=self.known[rows],
             ready=self.ready[rows],
             label=self.label[rows],
-            columns={name: Column(column.values[rows], column.categories) for name, column in self.columns.items()},
+            columns=_Taken.of(self.columns, np.flatnonzero(rows) if rows.dtype == bool else rows),
             row=self.row[rows],
             judge=None if self.judge is None else self.judge[rows],
             facts=take_facts(self.facts, rows),
@@ -68,6 +92,8 @@ class Dataset:
         )
 
     def select(self, names: Iterable[str]) -> Self:
+        if isinstance(self.columns, _Taken):
+            return replace(self, columns=_Taken({name: self.columns.whole[name] for name in names}, self.columns.rows))
         return replace(self, columns={name: self.columns[name] for name in names})
 
     def losses(self, loss: Loss, prediction: Floats) -> Floats:

@@ -28,6 +28,9 @@ def read_files(pattern: str, names: Sequence[str]) -> pl.DataFrame:
     frames = []
     for path in paths:
         try:
+            if path.lower().endswith(".parquet"):
+                frames.append(_read_parquet(path))
+                continue
             content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
             frames.append(_parse(content, path, names))
         except (WalkgateError, MemoryError):
@@ -37,7 +40,14 @@ def read_files(pattern: str, names: Sequence[str]) -> pl.DataFrame:
             raise InputError(
                 f"Cannot read {path}: {cause}. Check that it is a whole table, or export it again."
             ) from None
-    return pl.concat(frames, how="diagonal_relaxed")
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+
+
+def _read_parquet(path: str) -> pl.DataFrame:
+    """A column at a time and each in one piece, which NumPy can then share instead of copy."""
+    file = pl.scan_parquet(Path(path).resolve(), glob=False)
+    names = file.collect_schema().names()
+    return pl.DataFrame([file.select(pl.nth(place)).collect().to_series().rechunk() for place in range(len(names))])
 
 
 def _parse(content: bytes, path: str, names: Sequence[str]) -> pl.DataFrame:

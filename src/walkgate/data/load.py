@@ -161,8 +161,10 @@ def build(frame: pl.DataFrame, roles: Roles, target: Target, columns: Sequence[s
     by = pl.DataFrame({f"key{place}": frame[name] for place, name in enumerate(dict.fromkeys(keys))})
     order = by.select(pl.arg_sort_by(by.columns, maintain_order=True)).to_series()
 
+    in_place = order.is_sorted()
+
     def ordered(name: str) -> pl.Series:
-        return frame[name].gather(order)
+        return frame[name] if in_place else frame[name].gather(order)
 
     time, label = ordered(roles.time).to_numpy(), ordered(roles.label).to_numpy()
     horizon, gap = parse_duration(roles.horizon, "horizon"), parse_duration(roles.gap, "gap")

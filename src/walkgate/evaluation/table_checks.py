@@ -18,7 +18,9 @@ def table_findings(loaded: Loaded) -> list[Finding]:
         categories = loaded.data.columns[name].categories or ()
         spellings = Counter(map(_loosely, categories))
         if alike := [category for category in categories if spellings[_loosely(category)] > 1]:
-            message = f"{name} has categories that differ only in case, width or a full stop: {listed(map(repr, alike), 6)}."
+            message = (
+                f"{name} has categories that differ only in case, width or a full stop: {listed(map(repr, alike), 6)}."
+            )
             found.append(finding("similar_categories", message, "If they are the same, spell them alike.", [name]))
     return found
 

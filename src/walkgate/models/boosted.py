@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from walkgate.core.arrays import Floats, Rows
+from walkgate.core.arrays import Floats
 from walkgate.data.target import Target
 from walkgate.models.encoder import Encoder
 from walkgate.models.learner import Parameter, Params, Sample, State
@@ -44,17 +44,12 @@ class LightGBM:
     def fit(self, sample: Sample, params: Params) -> Trees:
         settings = _settings(sample) | canonical(params) | _fixed(sample)
         most = int(settings.pop("num_iterations", MAX_ROUNDS))
-
-        def binned(rows: Rows | slice, reference: Binned | None = None) -> Binned:
-            weights = None if sample.weights is None else sample.weights[rows]
-            return Binned(sample.X[rows], sample.label[rows], weights, settings, reference)
-
-        rounds = min(most, ROUNDS_UNCHECKED)
+        rows, rounds = Binned.of(sample.X, sample.label, sample.weights, settings), min(most, ROUNDS_UNCHECKED)
         if fold := sample.stopping_fold():
-            bins = binned(fold.train)
-            rounds = _best_rounds(Booster.start(bins, settings, binned(fold.test, bins)), most)
-        # The newest rows matter most, so the model that is kept has seen them. It learns its bins afresh.
-        booster = Booster.start(binned(slice(None)), settings)
+            earlier, later = (rows.take(part, settings) for part in (fold.train, fold.test))
+            rounds = _best_rounds(Booster.start(earlier, settings, later), most)
+        # The newest rows matter most, so the model that is kept has seen them.
+        booster = Booster.start(rows, settings)
         for _ in range(rounds):
             booster.grow()
         return Trees(booster.to_text(), sample.target)
@@ -90,7 +85,7 @@ def _settings(sample: Sample) -> dict[str, Any]:
         "extra_trees": True,
         "max_cat_to_onehot": 32,
         "max_bin": 63,
-        "bin_construct_sample_cnt": 20_000,
+        "bin_construct_sample_cnt": 8_000,
         "seed": 0,
     }
 
@@ -103,7 +98,7 @@ def _fixed(sample: Sample) -> dict[str, Any]:
         "metric": metric,
         "num_class": len(sample.target.classes) or 1,
         "deterministic": True,
-        "force_col_wise": True,
+        "force_row_wise": True,
         "feature_pre_filter": False,
         "num_threads": 1,
         "verbosity": -1,

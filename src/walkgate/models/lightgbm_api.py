@@ -19,7 +19,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from walkgate.core.arrays import Floats
+from walkgate.core.arrays import Floats, Ints
 from walkgate.core.errors import FitError, unknown
 
 _FLOAT32, _FLOAT64 = 0, 1
@@ -86,24 +86,28 @@ def _matrix(X: Floats) -> tuple[Any, ...]:
 
 
 class Binned:
-    """Training rows in LightGBM's bins; with a `reference`, in that one's bins."""
+    """Rows in LightGBM's bins."""
 
-    def __init__(
-        self, X: Floats, label: Floats, weights: Floats | None, params: Mapping[str, Any], reference: Self | None = None
-    ) -> None:
-        self.handle: c_void_p = c_void_p()
-        _call(
-            "LGBM_DatasetCreateFromMat",
-            *_matrix(X),
-            _settings(params),
-            reference and reference.handle,
-            byref(self.handle),
-        )
-        weakref.finalize(self, _library().LGBM_DatasetFree, self.handle)
+    def __init__(self, handle: c_void_p, whole: "Binned | None" = None) -> None:
+        self.handle, self._whole = handle, whole
+        weakref.finalize(self, _library().LGBM_DatasetFree, handle)
+
+    @classmethod
+    def of(cls, X: Floats, label: Floats, weights: Floats | None, params: Mapping[str, Any]) -> Self:
+        handle = c_void_p()
+        _call("LGBM_DatasetCreateFromMat", *_matrix(X), _settings(params), None, byref(handle))
+        binned = cls(handle)
         for field, values in ((b"label", label), (b"weight", weights)):
             if values is not None:
                 pointer = values.astype(np.float32).ctypes.data_as(c_void_p)
-                _call("LGBM_DatasetSetField", self.handle, field, pointer, len(values), _FLOAT32)
+                _call("LGBM_DatasetSetField", handle, field, pointer, len(values), _FLOAT32)
+        return binned
+
+    def take(self, rows: Ints, params: Mapping[str, Any]) -> Self:
+        """Some of the rows, in rising order, in the same bins."""
+        handle, pointer = c_void_p(), rows.astype(np.int32).ctypes.data_as(c_void_p)
+        _call("LGBM_DatasetGetSubset", self.handle, pointer, len(rows), _settings(params), byref(handle))
+        return type(self)(handle, self)
 
 
 class Booster:

@@ -35,7 +35,9 @@ class Worth(Result, frozen=True):
 class Shadow:
     """Settled trades with the gate's answers. `weight` is how many trades each stands for: over 1 if it was explored."""
 
-    def __init__(self, value: Floats, blocked: Bools, weight: Floats, timing: Timing, largest_before: float = 0) -> None:
+    def __init__(
+        self, value: Floats, blocked: Bools, weight: Floats, timing: Timing, largest_before: float = 0
+    ) -> None:
         self._value, self._blocked, self._weight, self.blocks = value, blocked, weight, Blocks(timing)
         # Blocked long shots look like savings until one comes in, so what trades have paid before counts too.
         self._worst = WORST_OVER_SEEN * np.maximum(self.blocks.running_max(np.abs(value * weight)), largest_before)
