@@ -128,3 +128,29 @@ def restore(file: Annotated[Path, Argument(metavar="FILE.zip")], folder: Path) -
     from walkgate.project.backup import restore as run
 
     return run(file, folder)
+
+
+@command(panel=CARE)
+def move(
+    folder: Path,
+    store: Annotated[
+        str | None, Argument(metavar="[URL|sqlite]", help="By default the `store` of walkgate.toml, or WALKGATE_STORE.")
+    ] = None,
+) -> "Result":
+    """Move the project to PostgreSQL, for several hosts, or back to SQLite.
+
+    Example: `walkgate move postgresql://walkgate@localhost/trades`
+    """
+    from walkgate.project.moving import move as run
+
+    return run(folder.resolve(), store)
+
+
+@command(panel=CARE)
+def join(
+    folder: Path, store: Annotated[str | None, Argument(metavar="[URL]", help="WALKGATE_STORE by default.")] = None
+) -> "Result":
+    """Set up this folder for a project that is on PostgreSQL, to serve or retrain from another host."""
+    from walkgate.project.moving import join as run
+
+    return run(store, folder.resolve())

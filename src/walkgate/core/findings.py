@@ -16,7 +16,7 @@ _CODES: dict[Severity, str] = {
         leak_suspected repeated_rows unstable_folds fold_skipped no_horizon overlapping_labels few_units
         worse_than_base_rate placebo_skill lookahead missing_predictions absent_columns unseen_categories
         similar_categories no_champion challenger_below_floor segment_harmed library_changed old_verdict_changed trial_starved
-        feature_shifted seen_in_training unproven_champion
+        feature_shifted seen_in_training unproven_champion decisions_unshipped
     """,
     "alarm": """
         nan_predictions floor_failed fit_failed version_damaged holdout_stalled identical_report stale_rows

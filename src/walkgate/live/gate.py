@@ -8,7 +8,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -17,13 +17,16 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from walkgate.core.durations import to_instant
-from walkgate.core.errors import WalkgateError
+from walkgate.core.errors import BusyError, WalkgateError
 from walkgate.core.results import Result
 from walkgate.data.values import epoch_scale, text_value
 from walkgate.live.journal import Journal, LossTally
 from walkgate.live.serving import Serving, Source
+from walkgate.live.shipping import Spool
 
 POLL_SECONDS = 0.5
+SHIP_SECONDS = 2.0
+CLOSE_SECONDS = 5.0
 
 _logger = logging.getLogger("walkgate")
 _OPEN_GATES: "weakref.WeakSet[Gate]" = weakref.WeakSet()
@@ -71,8 +74,11 @@ class Gate:
         self._lock, self._journal, self._closed = threading.Lock(), Journal(self.folder), threading.Event()
         self.unlogged = self._tallied = 0
         weakref.finalize(self, self._journal.close)
-        # In a thread, so that a slow or locked database never holds up a decision.
-        threading.Thread(target=_watch, args=(weakref.ref(self), self._closed), name="walkgate", daemon=True).start()
+        self._shipped_at, self._cut_off = 0.0, False
+        # In threads, so that a slow or locked database holds up neither a decision nor its way to the disk.
+        for job in (Gate._follow_store, Gate._settle):
+            watched = (weakref.ref(self), job, self._closed)
+            threading.Thread(target=_watch, args=watched, name="walkgate", daemon=True).start()
 
     def _adopt(self, serving: Serving) -> None:
         self.serving = serving
@@ -142,12 +148,35 @@ class Gate:
         self._settle()
         with self._lock:
             self._journal.close()
+        if self._source.home.shared:
+            # What the store does not take in time stays in the journal, for the next gate or command on this host.
+            last = threading.Thread(target=self._ship, args=(CLOSE_SECONDS,), name="walkgate", daemon=True)
+            with contextlib.suppress(RuntimeError):  # no thread may start once Python is exiting
+                last.start()
+                last.join(CLOSE_SECONDS)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _follow_store(self) -> None:
+        self.refresh()
+        if time.monotonic() - self._shipped_at >= SHIP_SECONDS:
+            self._ship()
+
+    def _ship(self, wait_seconds: float = 0) -> None:
+        self._shipped_at = time.monotonic()
+        try:
+            Spool(self.folder).ship(self._source.home.database, wait_seconds)
+            self._cut_off = False
+        except BusyError:  # another process of this host is shipping
+            pass
+        except WalkgateError as error:
+            if not self._cut_off:
+                _logger.warning("Decisions wait on this host until the store takes them. %s", error)
+            self._cut_off = True
 
     def _count_loss(self, error: OSError) -> None:
         self.unlogged += 1
@@ -172,10 +201,9 @@ class Gate:
                     os.fsync(file)
 
 
-def _watch(reference: "weakref.ref[Gate]", closed: threading.Event) -> None:
+def _watch(reference: "weakref.ref[Gate]", job: Callable[[Gate], None], closed: threading.Event) -> None:
     while not closed.wait(POLL_SECONDS) and (gate := reference()) is not None:
-        gate.refresh()
-        gate._settle()
+        job(gate)
         del gate
 
 

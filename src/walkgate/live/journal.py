@@ -8,6 +8,8 @@ import contextlib
 import os
 import struct
 import time
+from collections import defaultdict
+from datetime import date
 from pathlib import Path
 
 from walkgate.core.durations import DAY, MINUTE, to_datetime
@@ -24,11 +26,31 @@ REPEAT_AFTER = MINUTE
 _FOLLOWED_BYTES = 4 << 20
 _REMEMBERED_KEYS = 200_000
 _OPEN_DAYS = 3
+_ENDINGS = (".parquet", ".aside", ".log")
 _APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 def day_name(day: int) -> str:
     return to_datetime(day * DAY).date().isoformat()
+
+
+def day_files(folder: Path, day: int | None = None) -> dict[int, list[Path]]:
+    """By day since 1970: the archive, then any file that has been set aside, then the live one."""
+    by_day = defaultdict(list)
+    for path in folder.glob(f"{'????-??-??' if day is None else day_name(day)}.*"):
+        with contextlib.suppress(ValueError):
+            if path.suffix in _ENDINGS:
+                by_day[(date.fromisoformat(path.name[:10]) - date(1970, 1, 1)).days].append(path)
+    return {
+        number: sorted(by_day[number], key=lambda path: (_ENDINGS.index(path.suffix), path.name))
+        for number in sorted(by_day)
+    }
+
+
+def set_aside(live: Path) -> None:
+    """A writer notices the rename and starts a new file. Windows refuses it while one has the file open."""
+    with contextlib.suppress(FileNotFoundError, PermissionError):
+        live.rename(live.with_suffix(f".{time.time_ns()}.aside"))
 
 
 class _Day:

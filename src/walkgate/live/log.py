@@ -1,13 +1,11 @@
-"""Reading the decision log, live and archived as one; and archiving it."""
+"""Reading the decision log, with its live, shipped and archived parts as one; and archiving it."""
 
 import contextlib
 import hashlib
-import os
-import time
+import io
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -15,166 +13,78 @@ import polars as pl
 
 from walkgate.core.atomic import replacing
 from walkgate.core.durations import DAY
-from walkgate.core.errors import StoreError
-from walkgate.core.locks import alone
-from walkgate.live.journal import END, FIELDS, FOLDER, REPEAT_AFTER, day_name
+from walkgate.core.errors import BusyError, StoreError
+from walkgate.live.entries import BRIEF, SCHEMA, once
+from walkgate.live.journal import FOLDER, day_files, day_name, set_aside
+from walkgate.live.parts import Part, Reader, is_parquet, state
+from walkgate.live.shipping import Spool
+from walkgate.store import decisions
+from walkgate.store.decisions import Archived, Shipped
+from walkgate.store.home import Home
+from walkgate.store.versions import checksum
 
-SCHEMA = pl.Schema(
-    {
-        "at": pl.Int64,
-        "key": pl.String,
-        "would_allow": pl.Boolean,
-        "version": pl.Int64,
-        "mode": pl.String,
-        "reason": pl.String,
-        "id": pl.Int64,
-        "allow": pl.Boolean,
-        "probability": pl.Float64,
-        "recipe": pl.String,
-        "trained_to": pl.Int64,
-        "explore": pl.Float64,
-        "missing": pl.String,
-        "features": pl.String,
-    }
-)
-BRIEF = [name for name in SCHEMA if name != "features"]
+__all__ = ["BRIEF", "SCHEMA", "DecisionLog", "is_archived"]
 
-_ANSWER = ("would_allow", "version", "mode", "reason")
-_ENDINGS = (".parquet", ".aside", ".log")
-_CHUNK = 32 << 20
 _ATTEMPTS = 10
 _LOCK_SECONDS = 600
 
 
-def parse(lines: bytes, columns: Sequence[str], keep: pl.Expr | None = None) -> pl.DataFrame:
-    """Whole lines of a live file, without any that were cut short."""
-    cells = pl.scan_csv(
-        b"\t" * (len(FIELDS) - 1) + b"\n" + lines,
-        has_header=False,
-        schema=dict.fromkeys(FIELDS, pl.String),
-        separator="\t",
-        quote_char=None,
-        encoding="utf8-lossy",
-        truncate_ragged_lines=True,
-    )
-
-    def typed(name: str) -> pl.Expr:
-        column = pl.col(name)
-        if name == "key":
-            escaped = pl.when(column.str.contains("\\", literal=True)).then(column)
-            return pl.coalesce(
-                escaped.str.json_decode(pl.String), column.str.strip_prefix('"').str.strip_suffix('"')
-            ).alias(name)
-        return column == "1" if SCHEMA[name] == pl.Boolean else column.cast(SCHEMA[name], strict=False)
-
-    entries = cells.filter(pl.col("end") == END).select(map(typed, columns)).drop_nulls("at")
-    return (entries if keep is None else entries.filter(keep)).collect()
-
-
-def read_from(path: Path, offset: int, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, int]]:
-    """A live file's entries after `offset`, a piece at a time, each with the offset that it ends at."""
-    with path.open("rb") as file:
-        file.seek(offset)
-        while lines := file.read(_CHUNK) + file.readline():
-            whole = lines.rfind(b"\n") + 1
-            offset += whole
-            yield parse(lines if whole == len(lines) else lines[:whole], columns), offset
-            if whole < len(lines):
-                return
-
-
-def _once(entries: pl.DataFrame) -> pl.DataFrame:
-    """In time order, without what a race, a rerun or a crashed rotation wrote twice."""
-    entries = entries.sort("at", maintain_order=True) if not entries["at"].is_sorted() else entries
-    suspects = entries.with_row_index("place").filter(pl.col("key").hash().is_duplicated())
-    suspects = suspects.select("place", "at", "id", "key", answer=pl.struct(_ANSWER).hash())
-    distinct = suspects.filter(pl.col("id").is_first_distinct()).sort(pl.col("key").hash(), "place")
-    repeats = (pl.col("key") == pl.col("key").shift()) & (pl.col("answer") == pl.col("answer").shift())
-    kept = distinct.filter(~(repeats & (pl.col("at").diff() < REPEAT_AFTER)).fill_null(False))["place"]
-    if len(kept) == suspects.height:
-        return entries
-    return entries.filter(
-        pl.repeat(True, entries.height, eager=True).scatter(suspects["place"], False).scatter(kept, True)
-    )
-
-
-def is_archived(paths: list[Path]) -> bool:
-    return [path.suffix for path in paths] == [".parquet"]
-
-
-def _archived(path: Path, keep: pl.Expr, columns: Sequence[str]) -> pl.DataFrame:
-    return pl.scan_parquet(path, glob=False).filter(keep).select(columns).collect()
-
-
-def _with_ids(ids: pl.Series, paths: list[Path]) -> pl.DataFrame:
-    """Live files are searched from the end, where the entries that people ask for usually are."""
-    wanted, parts = pl.col("id").is_in(ids.implode()), [SCHEMA.to_frame()]
-    for path in reversed(paths):
-        if path.suffix == ".parquet":
-            parts.append(_archived(path, wanted, list(SCHEMA)))
-            continue
-        with path.open("rb") as file:
-            end, size = file.seek(0, os.SEEK_END), 1 << 16
-            while end and pl.concat(parts)["id"].n_unique() < len(ids):
-                start = file.seek(max(end - size, 0))
-                start += len(file.readline()) if start else 0
-                if start >= end:  # one line is longer than the piece
-                    size *= 2
-                    continue
-                parts.append(parse(file.read(end - start), list(SCHEMA), wanted))
-                end, size = start, min(size * 4, _CHUNK)
-    return pl.concat(parts)
+def is_archived(parts: list[Part]) -> bool:
+    return len(parts) == 1 and is_parquet(parts[0])
 
 
 class DecisionLog:
-    """With `remember`, the live files are kept in memory, less their features, and only new lines are read."""
+    """With `remember`, the live days are kept in memory, less their features, and only new lines are read."""
 
-    def __init__(self, project: Path) -> None:
-        self.folder, self.remember = project / FOLDER, False
-        self._read: dict[Path, tuple[int, int, pl.DataFrame]] = {}
+    def __init__(self, project: Path, home: Home | None = None) -> None:
+        self.folder, self.remember, self._home = project / FOLDER, False, home or Home(project)
+        self._reader = Reader(self._home)
         self._whole: dict[int, tuple[object, pl.DataFrame]] = {}
 
-    def files(self, pattern: str = "????-??-??") -> dict[int, list[Path]]:
-        """By day since 1970: the archive, then any file that a rotation has set aside, then the live one."""
-        by_day = defaultdict(list)
-        for path in self.folder.glob(f"{pattern}.*"):
-            with contextlib.suppress(ValueError):
-                if path.suffix in _ENDINGS:
-                    by_day[(date.fromisoformat(path.name[:10]) - date(1970, 1, 1)).days].append(path)
-        return {
-            day: sorted(by_day[day], key=lambda path: (_ENDINGS.index(path.suffix), path.name))
-            for day in sorted(by_day)
-        }
+    def files(self, day: int | None = None) -> dict[int, list[Part]]:
+        """By day since 1970, oldest part first: what the store holds, then this host's files."""
+        # Lines leave this host only once the store has them, so in this order none falls between the two looks.
+        local, by_day = day_files(self.folder, day), defaultdict[int, list[Part]](list)
+        for part in decisions.parts(self._home.database, day):
+            by_day[part.day].append(part)
+        return {number: [*by_day[number], *local.get(number, ())] for number in sorted({*by_day, *local})}
 
     def fingerprint(self) -> str:
         """Changes whenever the log does, and reads no entry."""
-        state = []
-        for path in sorted(self.folder.glob("????-??-??.*")):
-            with contextlib.suppress(FileNotFoundError):
-                status = path.stat()
-                state.append((path.name, status.st_size, status.st_mtime_ns))
-        return hashlib.sha256(repr(state).encode()).hexdigest()
+        digest = hashlib.sha256()
+        for parts in self.files().values():
+            for part in parts:
+                with contextlib.suppress(FileNotFoundError):
+                    digest.update(state(part).encode())
+        return digest.hexdigest()
 
-    def day(self, day: int, paths: list[Path], keep: pl.Expr | None = None) -> pl.DataFrame:
+    def day(self, day: int, paths: list[Part], keep: pl.Expr | None = None) -> pl.DataFrame:
         """A day's entries in time order, less their features. `keep` must choose whole keys, or repeats would show."""
-        return self._steadily(
-            day, paths, lambda files: self._entries(day, files, pl.lit(True) if keep is None else keep, BRIEF)
-        )
+        return self._steadily(day, paths, partial(self._brief, day, pl.lit(True) if keep is None else keep))
 
     def with_features(self, entries: pl.DataFrame) -> pl.DataFrame:
         """The whole entries, in time order, for some that `day` gave."""
-        parts = [SCHEMA.to_frame()]
+        found = [SCHEMA.to_frame()]
         for (day,), part in entries.group_by(pl.col("at") // DAY):
-            parts.append(self._steadily(day, self._files_of(day), partial(_with_ids, part["id"])))
+            found.append(self._steadily(day, self._parts_of(day), partial(self._with_ids, part["id"])))
         order = entries.select("id").with_row_index("place")
-        return pl.concat(parts).join(order, on="id").unique("id").sort("at", "place").drop("place")
+        return pl.concat(found).join(order, on="id").unique("id").sort("at", "place").drop("place")
 
-    def _steadily(self, day: int, paths: list[Path], read: Callable[[list[Path]], pl.DataFrame]) -> pl.DataFrame:
-        """Read again if a rotation moved lines between the files meanwhile."""
+    def _with_ids(self, ids: pl.Series, parts: list[Part]) -> pl.DataFrame:
+        wanted, found = pl.col("id").is_in(ids.implode()), SCHEMA.to_frame()
+        for part in reversed(parts):
+            for piece in self._reader.newest_pieces(part, wanted):
+                found = pl.concat([found, piece])
+                if found["id"].n_unique() >= len(ids):
+                    return found
+        return found
+
+    def _steadily(self, day: int, parts: list[Part], read: Callable[[list[Part]], pl.DataFrame]) -> pl.DataFrame:
+        """Read again if a rotation moved lines between the parts meanwhile."""
         for _ in range(_ATTEMPTS):
             try:
-                entries = read(paths)
-                if is_archived(paths) or self._files_of(day) == paths:
+                entries = read(parts)
+                if is_archived(parts) or self._parts_of(day) == parts:
                     return entries
             except FileNotFoundError:
                 pass
@@ -182,41 +92,26 @@ class DecisionLog:
                 raise StoreError(
                     f"Cannot read the decisions of {day_name(day)}: {error}. Restore that day's file."
                 ) from None
-            paths = self._files_of(day)
+            parts = self._parts_of(day)
         raise StoreError(f"The decisions of {day_name(day)} kept moving while they were read. Run this again.")
 
-    def _files_of(self, day: int) -> list[Path]:
-        return self.files(day_name(day)).get(day, [])
+    def _parts_of(self, day: int) -> list[Part]:
+        return self.files(day).get(day, [])
 
-    def _entries(self, day: int, paths: list[Path], keep: pl.Expr, columns: list[str]) -> pl.DataFrame:
-        parts = [SCHEMA.to_frame().select(columns)]
-        if is_archived(paths):
-            return _archived(paths[0], keep, columns)
-        if self.remember and columns == BRIEF:
-            state = [(path, path.stat().st_size) for path in paths]
-            if day not in self._whole or self._whole[day][0] != state:
-                self._whole[day] = state, _once(pl.concat([*parts, *map(self._remembered, paths)]))
-            return self._whole[day][1].filter(keep)
-        for path in paths:
-            if path.suffix == ".parquet":
-                parts.append(_archived(path, keep, columns))
-            else:
-                parts += [piece.filter(keep) for piece, _ in read_from(path, 0, columns)]
-        return _once(pl.concat(parts))
-
-    def _remembered(self, path: Path) -> pl.DataFrame:
-        if path.suffix == ".parquet":
-            return _archived(path, pl.lit(True), BRIEF)
-        for gone in [known for known in self._read if not known.exists()]:
-            del self._read[gone]
-        inode = path.stat().st_ino
-        known, offset, entries = self._read.get(path, (None, 0, pl.DataFrame()))
-        if known != inode:
-            offset, entries = 0, SCHEMA.to_frame().select(BRIEF)
-        for piece, offset in read_from(path, offset, BRIEF):  # noqa: B020
-            entries = pl.concat([entries, piece])
-            self._read[path] = inode, offset, entries
-        return entries
+    def _brief(self, day: int, keep: pl.Expr, parts: list[Part]) -> pl.DataFrame:
+        none = SCHEMA.to_frame().select(BRIEF)
+        if is_archived(parts):
+            self._whole.pop(day, None)
+            self._reader.forget(day)
+            return next(self._reader.pieces(parts[0], BRIEF, keep))
+        if not self.remember:
+            return once(
+                pl.concat([none, *(piece for part in parts for piece in self._reader.pieces(part, BRIEF, keep))])
+            )
+        states = list(map(state, parts))
+        if day not in self._whole or self._whole[day][0] != states:
+            self._whole[day] = states, once(pl.concat([none, *map(self._reader.remembered, parts)]))
+        return self._whole[day][1].filter(keep)
 
     def days(self, *, newest_first: bool = False) -> Iterator[pl.DataFrame]:
         """A day at a time, so that memory does not grow with the log."""
@@ -227,30 +122,45 @@ class DecisionLog:
 
     def first(self) -> int | None:
         """The time of the first decision."""
-        for day, paths in self.files().items():
-            entries = (
-                pl.scan_parquet(paths[0], glob=False).head(1).collect() if is_archived(paths) else self.day(day, paths)
-            )
+        for day, parts in self.files().items():
+            entries = self._steadily(day, parts, partial(self._earliest, day))
             if entries.height:
                 return int(entries["at"][0])
         return None
 
-    def count(self) -> int:
-        def of_day(day: int, paths: list[Path]) -> int:
-            if is_archived(paths):
-                with contextlib.suppress(OSError, pl.exceptions.PolarsError):
-                    return int(pl.scan_parquet(paths[0], glob=False).select(pl.len()).collect().item())
-            return self.day(day, paths).height
+    def _earliest(self, day: int, parts: list[Part]) -> pl.DataFrame:
+        if is_archived(parts):
+            return self._reader.scan(parts[0]).head(1).collect()
+        return self._brief(day, pl.lit(True), parts)
 
-        return sum(of_day(day, paths) for day, paths in self.files().items())
+    def count(self) -> int:
+        def of_day(day: int, parts: list[Part]) -> int:
+            if is_archived(parts):
+                if isinstance(parts[0], Archived):
+                    return parts[0].entries
+                with contextlib.suppress(OSError, pl.exceptions.PolarsError):
+                    return int(self._reader.scan(parts[0]).select(pl.len()).collect().item())
+            return self.day(day, parts).height
+
+        return sum(of_day(day, parts) for day, parts in self.files().items())
 
     def unmoved(self) -> AbstractContextManager[None]:
-        """Keeps any other rotation or backup waiting. Writers go on."""
-        return alone(self.folder.parent, "rotation", _LOCK_SECONDS)
+        """Keeps any other rotation or backup waiting, on every host. Writers go on."""
+        return self._home.alone("rotation", _LOCK_SECONDS)
 
     def rotate(self, before: int) -> tuple[int, int]:
-        """Archive each day that ended before an instant. Returns the days, and the entries now in their archives."""
-        due = [day for day, paths in self.files().items() if (day + 1) * DAY <= before and not is_archived(paths)]
+        """Archive each day that ended before an instant. Returns the days, and the entries now in their archives.
+
+        With a shared store this host's lines are shipped too. An archive that is not where new ones go is moved there.
+        """
+        Spool(self._home.folder).ship(self._home.database, _LOCK_SECONDS)
+        elsewhere = self._archives_elsewhere()
+        due = [
+            day
+            for day, parts in self.files().items()
+            if ((day + 1) * DAY <= before and not is_archived(parts))
+            or (elsewhere and any(isinstance(part, Path) and is_parquet(part) for part in parts))
+        ]
         if not due:
             return 0, 0
         with self.unmoved():
@@ -258,17 +168,47 @@ class DecisionLog:
                 draft.unlink()
             return len(due), sum(map(self._archive, due))
 
+    def _archives_elsewhere(self) -> bool:
+        return self._home.database.shared or self._home.location.archive is not None
+
     def _archive(self, day: int) -> int:
-        """A crash at any step leaves every entry in some file, and readers drop doubles."""
-        live = self.folder / f"{day_name(day)}.log"
-        # A writer notices the rename and starts a new file. Windows refuses it while one has the file open.
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            live.rename(live.with_suffix(f".{time.time_ns()}.aside"))
-        settled = [path for path in self._files_of(day) if path != live]
-        entries = self._entries(day, settled, pl.lit(True), list(SCHEMA))
-        with replacing(live.with_suffix(".parquet")) as draft:
-            entries.write_parquet(draft, compression="zstd")
-        for path in settled:
-            if path.suffix == ".aside":
-                path.unlink()
+        """A crash at any step leaves every entry in some part, and readers drop doubles."""
+        live, database = self.folder / f"{day_name(day)}.log", self._home.database
+        set_aside(live)
+        settled = [part for part in self._parts_of(day) if part != live]
+        # Batches may arrive meanwhile, and only those that were read may be removed.
+        numbers, pieces = [], [SCHEMA.to_frame()]
+        for part in settled:
+            if isinstance(part, Shipped):
+                numbers = decisions.batch_numbers(database, day)
+                pieces += self._reader.batches(numbers, list(SCHEMA))
+            else:
+                pieces += self._reader.pieces(part, list(SCHEMA), pl.lit(True))
+        entries, earlier = once(pl.concat(pieces)), [part for part in settled if isinstance(part, Archived)]
+        kept = None
+        if earlier or numbers or self._archives_elsewhere():
+            self._store(day, entries, earlier, numbers)
+        else:
+            with replacing(kept := live.with_suffix(".parquet")) as draft:
+                entries.write_parquet(draft, compression="zstd")
+        for part in settled:
+            if isinstance(part, Path) and part != kept:
+                part.unlink()
         return entries.height
+
+    def _store(self, day: int, entries: pl.DataFrame, earlier: list[Archived], numbers: list[int]) -> None:
+        """Put a day at the archive URL or, without one, in the database, in place of what it was made from."""
+        entries.write_parquet(written := io.BytesIO(), compression="zstd")
+        content, archives = written.getvalue(), self._reader.archives
+        digest = checksum(content)
+        part = Archived(day, f"{day_name(day)}.{digest[:16]}.parquet", digest, entries.height)
+        if archives.url:
+            archives.write(part.name, content)
+        with self._home.database.transaction(writes=True) as connection:
+            if decisions.archived(connection, day) != earlier:  # the lock was lost in a restart
+                raise BusyError(f"Another host archived {day_name(day)} at the same moment. Run this again.")
+            decisions.set_archive(connection, part, None if archives.url else content)
+            decisions.remove_batches(connection, numbers)
+        for old in earlier:
+            if old != part:
+                archives.discard(old.name)

@@ -9,8 +9,8 @@ from walkgate.core.errors import InputError, WalkgateError, unknown
 from walkgate.data.target import Target
 from walkgate.models.encoder import EncodedRow
 from walkgate.store import documents, versions
-from walkgate.store.config import CONFIG, Config, GateSettings, read_config
-from walkgate.store.database import Database
+from walkgate.store.config import CONFIG, Config, GateSettings, config_stamp, read_config
+from walkgate.store.home import Home
 from walkgate.store.ledger import Enforcement, Ledger, Mode, Origin
 
 
@@ -59,8 +59,8 @@ class Source:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._config = folder, read_config(folder)
-        self._database = Database.of_project(folder)
-        with self._database.transaction() as connection:
+        self.home = Home(folder)
+        with self.home.database.transaction() as connection:
             self._target = documents.read(connection, "origin", Origin)[0].target
         self._checked(self._config)
         self._seen: object = None
@@ -73,9 +73,9 @@ class Source:
 
     def changed(self) -> Serving | None:
         """What to serve now, or None if that is as before."""
-        path, faults = self._folder / CONFIG, []
-        with self._database.transaction() as connection:
-            state = documents.revisions(connection), path.stat().st_mtime_ns if path.exists() else 0
+        database, faults = self.home.database, []
+        with database.transaction() as connection:
+            state = documents.revisions(connection), config_stamp(self._folder)
             if state == self._seen:
                 return None
             ledger, _ = documents.read(connection, "ledger", Ledger)
@@ -84,7 +84,7 @@ class Source:
             self._config = self._checked(read_config(self._folder))
         except WalkgateError as error:
             faults.append(str(error))
-        version, found = versions.first_whole(self._database, ledger.serving_order)
+        version, found = versions.first_whole(database, ledger.serving_order)
         version = version or (self._scorer.version if self._scorer else None)
         settings = self._config.gate
         if version is not None:

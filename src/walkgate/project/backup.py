@@ -11,10 +11,14 @@ from walkgate.core.errors import InputError
 from walkgate.core.results import Result
 from walkgate.live.journal import FOLDER
 from walkgate.live.log import DecisionLog
-from walkgate.store.config import CONFIG, DATABASE
-from walkgate.store.database import Database
+from walkgate.store import decisions
+from walkgate.store.archives import Archives
+from walkgate.store.config import CONFIG, DATABASE, config_text
+from walkgate.store.database import Database, copy_tables
+from walkgate.store.home import Home
+from walkgate.store.location import with_keys, without_secrets
 
-_OWN_FILES = (CONFIG, "*.py", f"{FOLDER}/[0-9]*", "baseball/**/[!.]*")
+_OWN_FILES = ("*.py", f"{FOLDER}/[0-9]*", "baseball/**/[!.]*")
 
 
 class Backup(Result, frozen=True):
@@ -22,20 +26,35 @@ class Backup(Result, frozen=True):
     files: tuple[str, ...]
 
 
-def backup(folder: Path, database: Database, log: DecisionLog, path: Path) -> Backup:
-    """The database is copied in one transaction, so imports and retrains may go on meanwhile."""
+def backup(home: Home, log: DecisionLog, path: Path) -> Backup:
+    """The database is copied in one transaction, so imports and retrains may go on meanwhile.
+
+    Whatever the store, the backup is a SQLite project that holds its own archives and names no server.
+    """
     if path.suffix.lower() != ".zip":
         raise InputError(f"A backup is a zip file, and {path.name} is not named like one. End its name in .zip.")
-    with replacing(path) as draft, tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+    folder = home.folder
+    with replacing(path) as draft, tempfile.TemporaryDirectory(dir=path.parent) as scratch, log.unmoved():
         with closing(Database.at(Path(scratch) / DATABASE)) as copy:
-            database.copy_to(copy)
+            copy.migrate()
+            with home.database.transaction() as source, copy.transaction(writes=True) as target:
+                copy_tables(source, target)
+            _take_in_archives(copy, Archives(home.location.archive, folder))
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             archive.write(Path(scratch) / DATABASE, DATABASE)
-            with log.unmoved():
-                for own in sorted(found for pattern in _OWN_FILES for found in folder.glob(pattern) if found.is_file()):
-                    archive.write(own, own.relative_to(folder).as_posix())
+            archive.writestr(CONFIG, without_secrets(with_keys(config_text(folder), store=None, archive=None)))
+            for own in sorted(found for pattern in _OWN_FILES for found in folder.glob(pattern) if found.is_file()):
+                archive.write(own, own.relative_to(folder).as_posix())
             files = tuple(archive.namelist())
     return Backup(str(path), files)
+
+
+def _take_in_archives(copy: Database, archives: Archives) -> None:
+    for part in decisions.parts(copy):
+        if isinstance(part, decisions.Archived):
+            content = decisions.read_archive(copy, archives, part)
+            with copy.transaction(writes=True) as connection:
+                decisions.set_archive(connection, part, content)
 
 
 def restore(path: Path, folder: Path) -> Backup:

@@ -1,11 +1,9 @@
 """init and import: the two ways in which rows enter a project."""
 
-from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from walkgate.core.atomic import replacing
 from walkgate.core.durations import to_instant
 from walkgate.core.errors import BusyError, InputError
 from walkgate.core.findings import worst_first
@@ -20,9 +18,11 @@ from walkgate.project.results import Imported
 from walkgate.project.snapshot import Snapshot
 from walkgate.splits.forward import check_groups
 from walkgate.store import documents, row_log
-from walkgate.store.config import CONFIG, DATABASE, first_config, read_config
+from walkgate.store.config import CONFIG, first_config, read_config, read_location, write_config
 from walkgate.store.database import Database
+from walkgate.store.home import holds_project, new_database, share_settings
 from walkgate.store.ledger import Enforcement, Ledger, Origin
+from walkgate.store.location import with_keys, without_secrets
 
 _ATTEMPTS = 20
 
@@ -34,9 +34,10 @@ def _record(merged: Merged, number: int, now: datetime) -> row_log.Import:
 def create(folder: Path, source: Any, given: dict[str, Any], share: float, salt: str, now: datetime) -> Imported:
     """Nothing is written until the table has passed every check."""
     configured, given = (folder / CONFIG).exists(), {name: value for name, value in given.items() if value}
-    if (folder / DATABASE).exists():
+    if holds_project(folder):
         raise InputError(
-            f"{folder} already holds a project. Add rows with `walkgate import`, or choose another folder."
+            f"{folder} already holds a project, or names a store that does. Add rows with `walkgate import`, or choose "
+            "another folder and store."
         )
     if configured and given and Roles.of(given) != read_config(folder).data:
         raise InputError(f"{folder} already has a {CONFIG} with other roles. Give no roles to use those, or remove it.")
@@ -49,16 +50,15 @@ def create(folder: Path, source: Any, given: dict[str, Any], share: float, salt:
     columns = in_order(column.name for column in others if not is_time_like(column))
     origin = Origin(roles, loaded.data.target, columns, tuple(dict.fromkeys(identity)), holdout, overlap)
     merged = merge(loaded.table, None, origin, roles, loaded.features, 1, None)
-    with replacing(folder / DATABASE) as draft, closing(Database.at(draft)) as database:
-        database.migrate()
-        with database.transaction(writes=True) as connection:
-            documents.create(connection, "origin", origin)
-            documents.create(connection, "ledger", Ledger())
-            documents.create(connection, "enforcement", Enforcement())
-            row_log.append(connection, _record(merged, 1, now), merged.changed)
+    url = read_location(folder).store
+    with new_database(folder, url) as database, database.transaction(writes=True) as connection:
+        documents.create(connection, "origin", origin)
+        documents.create(connection, "ledger", Ledger())
+        documents.create(connection, "enforcement", Enforcement())
+        row_log.append(connection, _record(merged, 1, now), merged.changed)
         if not configured:
-            with replacing(folder / CONFIG) as config:
-                config.write_text(first_config(roles), encoding="utf-8")
+            write_config(folder, with_keys(first_config(roles), store=url and without_secrets(url)))
+        share_settings(connection, folder)
     found = worst_first([*horizon_findings(roles, overlap), *table_findings(loaded)])
     held_out = int(merged.changed[HELD_OUT].sum())
     return Imported(merged.added, 0, loaded.frame.height - merged.added, 0, merged.added, held_out, found)

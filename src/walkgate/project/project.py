@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from walkgate.core.durations import DAY, Duration, to_instant
-from walkgate.core.locks import alone
 from walkgate.core.results import Progress, quiet
 from walkgate.data.export import write_table
 from walkgate.data.times import instants_of
@@ -17,13 +16,15 @@ from walkgate.live.log import DecisionLog
 from walkgate.live.skew import Skew
 from walkgate.live.verdict import Verdict
 from walkgate.models.fitter import Fitter
-from walkgate.project import backup, by_hand, creating, overview, predicting, replay, retrain, shadowing
+from walkgate.project import backup, by_hand, creating, moving, overview, predicting, replay, retrain, shadowing
 from walkgate.project.backup import Backup
+from walkgate.project.moving import Moved
 from walkgate.project.replay import Replay
 from walkgate.project.results import Event, History, Imported, ModeChange, Predictions, Status
 from walkgate.project.snapshot import Snapshot
 from walkgate.store.config import read_config
 from walkgate.store.database import Database
+from walkgate.store.home import Home, share_settings
 
 Clock = Callable[[], datetime]
 Place = str | os.PathLike[str]
@@ -44,8 +45,12 @@ class Project:
     def __init__(self, folder: Place = ".", *, clock: Clock = wall_clock, progress: Progress = quiet) -> None:
         self.folder, self._clock, self._progress = Path(folder).resolve(), clock, progress
         read_config(self.folder)
-        self._database = Database.of_project(self.folder)
-        self.log = DecisionLog(self.folder)
+        self._home = Home(self.folder)
+        self.log = DecisionLog(self.folder, self._home)
+
+    @property
+    def _database(self) -> Database:
+        return self._home.database
 
     @classmethod
     def create(
@@ -71,8 +76,11 @@ class Project:
 
     def retrain(self) -> Event:
         """Validate, refit, judge the trials, and promote or refresh. A second call at the same time is refused."""
-        with alone(self.folder, "retrain"):
+        with self._home.alone("retrain"):
             event = retrain.retrain(self._view(), self.log, self._clock(), self._progress)
+            if self._home.shared:
+                with self._database.transaction(writes=True) as connection:
+                    share_settings(connection, self.folder)
         self.rotate()
         return event
 
@@ -99,7 +107,7 @@ class Project:
 
     def promote(self, recipe: str, *, force: bool = False, reason: str | None = None) -> Event:
         """Make a recipe the champion without a trial. It needs `force`, and is recorded with its `reason`."""
-        with alone(self.folder, "retrain"):
+        with self._home.alone("retrain"):
             return by_hand.promote(self._view(), recipe, force, reason, self._clock(), self._progress)
 
     def replay(self, *, every: Duration = "1d", start: Any = None) -> Replay:
@@ -157,11 +165,21 @@ class Project:
 
     def backup(self, path: Place) -> Backup:
         """Write the whole project to one zip file; safe while it is in use."""
-        return backup.backup(self.folder, self._database, self.log, Path(path))
+        return backup.backup(self._home, self.log, Path(path))
 
     @classmethod
     def restore(cls, path: Place, folder: Place) -> Self:
         backup.restore(Path(path), Path(folder))
+        return cls(folder)
+
+    def move(self, store: str | None = None) -> Moved:
+        """Move the project to a PostgreSQL URL, or to "sqlite". Gates on this host follow without a restart."""
+        return moving.move(self.folder, store)
+
+    @classmethod
+    def join(cls, store: str, folder: Place) -> Self:
+        """Set up a folder on another host for the project at a PostgreSQL URL."""
+        moving.join(store, Path(folder).resolve())
         return cls(folder)
 
     def _view(self, *, with_rows: bool = True) -> Snapshot:

@@ -19,6 +19,7 @@ from walkgate.live.log import DecisionLog
 from walkgate.live.outcomes import last_decisions
 from walkgate.live.served import Served
 from walkgate.live.serving import gate_output
+from walkgate.live.shipping import Spool
 from walkgate.project import results
 from walkgate.project.importing import user_columns
 from walkgate.project.results import Event
@@ -31,6 +32,7 @@ from walkgate.store.versions import Version
 SKEW_WINDOW = "7d"
 _LOSS_REMEMBERED = 7 * DAY
 _RECENT = 1_000
+_SHIPPED_WITHIN = 60
 
 
 def _keys(view: Snapshot) -> pl.Series | None:
@@ -162,6 +164,11 @@ def live_findings(view: Snapshot, log: DecisionLog, now: datetime) -> list[Findi
                 "decisions_unlogged", message, "Free disk space, and check the permissions of the decisions folder."
             )
         )
+    if view.database.shared and (waiting := Spool(log.folder.parent).waiting(_SHIPPED_WITHIN)):
+        message = (
+            f"Decisions in {listed(path.name for path in waiting)} have not left this host, so no other sees them."
+        )
+        found.append(finding("decisions_unshipped", message, "Run `walkgate rotate` here, which sends them."))
     if (newest := next(log.days(newest_first=True), None)) is not None:
         recent = newest["missing"].tail(_RECENT)
         if (share := int((recent != "[]").sum()) / len(recent)) > 0.01:

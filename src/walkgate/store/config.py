@@ -10,10 +10,12 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
+from walkgate.core.atomic import replacing
 from walkgate.core.durations import parse_duration
 from walkgate.core.errors import InputError, unknown
 from walkgate.data.roles import Roles
 from walkgate.models.recipe import Recipe
+from walkgate.store import location
 
 CONFIG = "walkgate.toml"
 DATABASE = "walkgate.db"
@@ -64,16 +66,40 @@ _SECTIONS: dict[str, Any] = {
 _DURATIONS = ("rest", "stale_after", "max_age", "match_within")
 
 
-def read_config(folder: Path) -> Config:
+def config_text(folder: Path) -> str:
     try:
-        text = (folder / CONFIG).read_text(encoding="utf-8-sig")
+        return (folder / CONFIG).read_text(encoding="utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(
             f"{folder} has no {CONFIG}, so it is not a project. Run `walkgate init FILE` there, or point -C at one."
         ) from None
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read {folder / CONFIG}: {error}. Save it as UTF-8, and make it readable.") from None
-    config = parse_config(text)
+
+
+def write_config(folder: Path, text: str) -> None:
+    with replacing(folder / CONFIG) as draft:
+        draft.touch()
+        if (folder / CONFIG).exists():  # it may hold a password, and be private for that reason
+            draft.chmod((folder / CONFIG).stat().st_mode)
+        draft.write_text(text, encoding="utf-8")
+
+
+def config_stamp(folder: Path) -> object:
+    """Changes when the file does."""
+    try:
+        status = (folder / CONFIG).stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def read_location(folder: Path) -> location.Location:
+    return location.Location.of(_tables(config_text(folder)) if (folder / CONFIG).exists() else {})
+
+
+def read_config(folder: Path) -> Config:
+    config = parse_config(config_text(folder))
     names_code = any(map(_names_code, config.recipes.values())) or ":" in "".join(config.promotion.loss or ())
     if names_code and str(folder) not in sys.path:
         sys.path.append(str(folder))
@@ -84,16 +110,23 @@ def _names_code(recipe: Recipe) -> bool:
     return ":" in recipe.model or "." in recipe.model or any(map(_names_code, recipe.members))
 
 
-def parse_config(text: str) -> Config:
+def _tables(text: str) -> dict[str, Any]:
     try:
-        tables = tomllib.loads(text)
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
         raise InputError(f"{CONFIG} is not valid TOML: {error}. Correct that line.") from None
+
+
+def parse_config(text: str) -> Config:
+    tables = {name: table for name, table in _tables(text).items() if name not in location.KEYS}
     for name, table in tables.items():
         if name not in Config.__struct_fields__:
-            raise _misplaced(name, "table", Config.__struct_fields__, f" in {CONFIG}")
+            raise _misplaced(name, "table", (*Config.__struct_fields__, *location.KEYS), f" in {CONFIG}")
         if not isinstance(table, dict):
             raise InputError(f"In {CONFIG}, `{name}` is a table. Start it with a line [{name}].")
+        for inner in table.values() if name == "recipes" else [table]:
+            if isinstance(inner, dict) and (keys := inner.keys() & location.KEYS):
+                raise InputError(f"`{min(keys)}` is out of place in {CONFIG}. Move it above the first [table].")
     recipes = {}
     for name, table in tables.get("recipes", {}).items():
         if not isinstance(table, dict):
@@ -142,6 +175,8 @@ def first_config(roles: Roles) -> str:
 
 _TEMPLATE = """\
 # A walkgate project. Settings behind a # show their defaults.
+
+# store = "sqlite"        # for several hosts, run: walkgate move postgresql://user@host/database
 
 # Which column means what. time, label, id, group and known_at are fixed from now on.
 [data]

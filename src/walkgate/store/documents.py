@@ -6,6 +6,7 @@ import msgspec
 import sqlalchemy as sa
 
 from walkgate.core.errors import StoreError
+from walkgate.store import database
 from walkgate.store.schema import documents, events
 
 Record = TypeVar("Record")
@@ -20,6 +21,11 @@ def unpack(body: bytes, kind: type[Record]) -> Record:
 
 def create(connection: sa.Connection, name: str, record: Any) -> None:
     connection.execute(documents.insert().values(name=name, revision=1, body=msgspec.msgpack.encode(record)))
+
+
+def put(connection: sa.Connection, name: str, record: Any) -> None:
+    """Store a record that no job builds on, whatever was there."""
+    database.put(connection, documents, name=name, revision=1, body=msgspec.msgpack.encode(record))
 
 
 def read(connection: sa.Connection, name: str, kind: type[Record]) -> tuple[Record, int]:

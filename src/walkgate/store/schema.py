@@ -1,8 +1,9 @@
 """The tables. Any change here needs a migration; docs/storage.md describes the format."""
 
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
 
 REVISION = "0001"
+STAMP = "alembic_version"
 
 metadata = MetaData()
 
@@ -61,3 +62,23 @@ fit_cache = Table(
     Column("checksum", Text, nullable=False),
     Column("content", LargeBinary, nullable=False),
 )
+decision_batches = Table(
+    "decision_batches",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("day", Integer, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("content", LargeBinary, nullable=False),
+    Index("decision_batches_by_day", "day", "number"),
+    sqlite_autoincrement=True,
+)
+decision_archives = Table(
+    "decision_archives",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("name", Text, nullable=False),
+    Column("checksum", Text, nullable=False),
+    Column("entries", BigInteger, nullable=False),
+    Column("content", LargeBinary),
+)
+moved = Table("moved", metadata, Column("destination", Text, primary_key=True))

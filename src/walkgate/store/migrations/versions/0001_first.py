@@ -46,3 +46,20 @@ def upgrade() -> None:
         *_required(Text, "checksum"),
         *_required(LargeBinary, "content"),
     )
+    op.create_table(
+        "decision_batches",
+        Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        *_required(Integer, "day"),
+        Column("digest", Text, nullable=False, unique=True),
+        *_required(LargeBinary, "content"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("decision_batches_by_day", "decision_batches", ["day", "number"])
+    op.create_table(
+        "decision_archives",
+        Column("day", Integer, primary_key=True, autoincrement=False),
+        *_required(Text, "name", "checksum"),
+        *_required(BigInteger, "entries"),
+        Column("content", LargeBinary),
+    )
+    op.create_table("moved", Column("destination", Text, primary_key=True))

@@ -1,0 +1,112 @@
+"""With a shared store the journal is a spool: its lines are sent on, at least once, and readers drop doubles by id."""
+
+import contextlib
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from walkgate.core.atomic import replacing
+from walkgate.core.errors import StoreError
+from walkgate.core.locks import alone
+from walkgate.live.journal import FOLDER, day_files, set_aside
+from walkgate.store import decisions
+from walkgate.store.database import Database
+
+KEPT_SECONDS = 24 * 3600
+"""How long a file stays on its host after its last line."""
+
+_BATCH = 1 << 20
+_MARKS = "shipped.json"
+
+
+def _identity(file: BinaryIO) -> str:
+    """A name or an inode may come again, for another file. The first line, with its id, does not."""
+    return hashlib.sha256(file.readline() + file.readline()).hexdigest()[:32]
+
+
+class Spool:
+    """The journal files of one host. Whichever process ships, ships for all of them."""
+
+    def __init__(self, project: Path) -> None:
+        self._project = project
+
+    def _marks(self) -> dict[str, int]:
+        """How much of each file the store has. Forgetting that only sends lines twice."""
+        try:
+            return {name: int(offset) for name, offset in json.loads((self._project / _MARKS).read_bytes()).items()}
+        except (OSError, ValueError, TypeError, AttributeError):
+            return {}
+
+    def _files(self) -> Iterator[tuple[int, Path]]:
+        for day, paths in day_files(self._project / FOLDER).items():
+            yield from ((day, path) for path in paths if path.suffix != ".parquet")
+
+    def waiting(self, idle_seconds: float = 0) -> list[Path]:
+        """The files with whole lines that the store lacks, and that have not been written to for so long."""
+        marks, found = self._marks(), []
+        for _, path in self._files():
+            with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+                file.seek(marks.get(_identity(file), 0))
+                if file.readline().endswith(b"\n") and (not idle_seconds or _idle(path) >= idle_seconds):
+                    found.append(path)
+        return found
+
+    def ship(self, database: Database, wait_seconds: float = 0) -> None:
+        """Raises BusyError while another process of this host ships, rotates or backs up."""
+        if not database.shared:
+            return
+        try:
+            if self.waiting() or any(_idle(path) > KEPT_SECONDS for _, path in self._files()):
+                with alone(self._project, "rotation", wait_seconds):
+                    self._ship(database)
+        except OSError as error:
+            raise StoreError(f"Cannot ship the decisions in {self._project}: {error}. Check the permissions.") from None
+
+    def _ship(self, database: Database) -> None:
+        for _, path in self._files():
+            if path.suffix == ".log" and _idle(path) > KEPT_SECONDS:
+                set_aside(path)
+        marks, present = self._marks(), set()
+        before = dict(marks)
+        try:
+            for day, path in self._files():
+                with path.open("rb+") as file:
+                    name = _identity(file)
+                    for lines, end in _lines_after(file, marks.get(name, 0)):
+                        decisions.add_batch(database, day, lines)
+                        marks[name] = end
+                if path.suffix == ".aside":  # no writer counts on it any more
+                    path.unlink()
+                else:
+                    present.add(name)
+            marks = {name: marks[name] for name in present & marks.keys()}
+        finally:
+            if marks != before:
+                with replacing(self._project / _MARKS) as draft:
+                    draft.write_text(json.dumps(marks))
+
+
+def _idle(path: Path) -> float:
+    try:
+        return time.time() - path.stat().st_mtime
+    except FileNotFoundError:
+        return 0
+
+
+def _lines_after(file: BinaryIO, offset: int) -> Iterator[tuple[bytes, int]]:
+    """The whole lines that the file has now, a batch at a time, each with the offset that it ends at."""
+    size = file.seek(0, os.SEEK_END)
+    if offset < size:
+        os.fsync(file)  # or a power cut could leave the file shorter than its mark
+    while offset < size:
+        file.seek(offset)
+        lines = file.read(min(_BATCH, size - offset))
+        lines += file.readline(size - offset - len(lines))
+        if not (lines := lines[: lines.rfind(b"\n") + 1]):
+            return
+        offset += len(lines)
+        yield lines, offset

@@ -1,0 +1,117 @@
+"""Decisions outside the project's folder: batches that hosts have shipped, and each day's archive."""
+
+import zlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from walkgate.core.errors import StoreError
+from walkgate.store.archives import Archives
+from walkgate.store.database import Database, put
+from walkgate.store.schema import decision_archives, decision_batches
+from walkgate.store.versions import checksum
+
+_AT_ONCE = 5_000
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """A day's batches. Like a live file, it stays the same part of the log as it grows."""
+
+    day: int
+    batches: int = field(compare=False)
+    newest: int = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Archived:
+    """A day as Parquet. Its name holds its checksum, so a file is never overwritten with other content."""
+
+    day: int
+    name: str
+    checksum: str
+    entries: int
+
+
+def archived(connection: sa.Connection, day: int | None = None) -> list[Archived]:
+    columns = decision_archives.c
+    query = sa.select(columns.day, columns.name, columns.checksum, columns.entries).order_by(columns.day)
+    return [Archived(*row) for row in connection.execute(query if day is None else query.where(columns.day == day))]
+
+
+def parts(database: Database, day: int | None = None) -> list[Archived | Shipped]:
+    columns = decision_batches.c
+    query = sa.select(columns.day, sa.func.count(), sa.func.max(columns.number)).group_by(columns.day)
+    with database.transaction() as connection:
+        shipped = connection.execute(query if day is None else query.where(columns.day == day)).all()
+        return [*archived(connection, day), *(Shipped(*row) for row in shipped)]
+
+
+def add_batch(database: Database, day: int, lines: bytes) -> None:
+    """Adding the same lines again changes nothing."""
+    digest, content = checksum(lines)[:32], zlib.compress(lines, 1)
+    with database.transaction(appends=True) as connection:
+        if connection.scalar(sa.select(decision_batches.c.number).where(decision_batches.c.digest == digest)) is None:
+            connection.execute(decision_batches.insert().values(day=day, digest=digest, content=content))
+
+
+def batch_numbers(database: Database, day: int) -> list[int]:
+    """All of them: hosts commit out of order, so no reader can go by the last number that it saw."""
+    number = decision_batches.c.number
+    with database.transaction() as connection:
+        return list(connection.scalars(sa.select(number).where(decision_batches.c.day == day).order_by(number)))
+
+
+def _among(numbers: Collection[int]) -> Iterator[Any]:
+    ordered = sorted(numbers)
+    for start in range(0, len(ordered), _AT_ONCE):
+        yield decision_batches.c.number.in_(ordered[start : start + _AT_ONCE])
+
+
+def batch_lines(database: Database, numbers: Collection[int], size: int) -> Iterator[bytes]:
+    """The lines of those batches in order, about `size` bytes at a time."""
+    lines = bytearray()
+    for chosen in _among(numbers):
+        query = sa.select(decision_batches.c.content).where(chosen).order_by(decision_batches.c.number)
+        with database.transaction() as connection:
+            contents = list(connection.scalars(query))
+        for content in contents:
+            try:
+                lines += zlib.decompress(content)
+            except zlib.error as error:
+                raise StoreError(f"Stored decisions are damaged ({error}). `restore` a backup.") from None
+            if len(lines) >= size:
+                yield bytes(lines)
+                lines.clear()
+    if lines:
+        yield bytes(lines)
+
+
+def remove_batches(connection: sa.Connection, numbers: Collection[int]) -> None:
+    for chosen in _among(numbers):
+        connection.execute(decision_batches.delete().where(chosen))
+
+
+def read_archive(database: Database, archives: Archives, part: Archived) -> bytes:
+    """Raises FileNotFoundError if a rotation has replaced it."""
+    query = sa.select(decision_archives.c.content).where(decision_archives.c.name == part.name)
+    with database.transaction() as connection:
+        row = connection.execute(query).one_or_none()
+    if row is None:
+        raise FileNotFoundError(part.name)
+    try:
+        content: bytes = archives.read(part.name) if row.content is None else row.content
+    except StoreError:
+        if part not in parts(database, part.day):
+            raise FileNotFoundError(part.name) from None
+        raise
+    if checksum(content) != part.checksum:
+        raise StoreError(f"The archive {part.name} is damaged: its checksum does not match. Restore it from a backup.")
+    return content
+
+
+def set_archive(connection: sa.Connection, part: Archived, content: bytes | None) -> None:
+    """Without `content`, the file is at the archive URL."""
+    put(connection, decision_archives, **vars(part), content=content)

@@ -1,0 +1,82 @@
+"""Where a project is stored, and keeping the passwords in those URLs out of sight."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+from urllib.parse import unquote
+
+from walkgate.core.errors import InputError
+
+KEYS = ("store", "archive")
+SQLITE = "sqlite"
+
+_POSTGRES = re.compile(r"postgres(ql)?(\+psycopg)?://([^@/?#\s]*@)?[^@\s]*")
+_PASSWORD = re.compile(r"(://[^:/@\s]*):(\S*)(?=@)")
+_SECRET_OPTION = re.compile(r"(?<=[?&])\w*(?:password|secret|token|key|sig|signature)=([^&\s\"']*)&?", re.IGNORECASE)
+_KEY_LINE = r"""(?m)^[ \t]*["']?{}["']?[ \t]*=.*\n?"""
+
+
+def variable(key: str) -> str:
+    return f"WALKGATE_{key.upper()}"
+
+
+def overridden(key: str) -> str | None:
+    return os.environ.get(variable(key)) or None
+
+
+@dataclass(frozen=True)
+class Location:
+    store: str | None = field(default=None, repr=False)
+    """A PostgreSQL URL; None for the SQLite file in the project's folder."""
+    archive: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """From the top-level keys of the config, which the environment overrides."""
+        store, archive = (overridden(key) or settings.get(key) for key in KEYS)
+        if not isinstance(archive, str | None):
+            raise InputError('`archive` is a URL or a folder in quotes, such as "s3://bucket/decisions". Correct it.')
+        return cls(checked_store(store), archive or None)
+
+
+def checked_store(url: object) -> str | None:
+    if url is None or url == SQLITE:
+        return None
+    if not isinstance(url, str) or not _POSTGRES.fullmatch(url):
+        # In a URL that does not parse, any part could be the password.
+        raise InputError(
+            f'The store (not shown, as it may hold a password) is neither "{SQLITE}" nor a URL like '
+            "postgresql://user:password@host:5432/database. In a password, write @ / ? # as %40 %2F %3F %23."
+        )
+    return url
+
+
+def without_secrets(text: str) -> str:
+    """`text` with the passwords taken out of its URLs, which otherwise still work."""
+    return re.sub(r"""(://\S*)[?&](?=["']|$)""", r"\1", _SECRET_OPTION.sub("", _PASSWORD.sub(r"\1", text)))
+
+
+def said_by(error: BaseException, url: str) -> str:
+    """The first line of another library's error, which may quote the secrets of `url`."""
+    text = (str(error).strip() or type(error).__name__).splitlines()[0]
+    for secret in filter(None, [*(found[2] for found in _PASSWORD.finditer(url)), *_SECRET_OPTION.findall(url)]):
+        text = text.replace(secret, "***").replace(unquote(secret), "***")
+    return text.rstrip(".")
+
+
+def with_keys(config: str, **values: str | None) -> str:
+    """A config's text with top-level keys replaced, or with None removed."""
+    top, *tables = re.split(r"(?m)^(?=[ \t]*\[)", config, maxsplit=1)
+    for key, value in values.items():
+        top = re.sub(_KEY_LINE.format(key), "", top)
+        top = top if value is None else f"{key} = {json.dumps(value, ensure_ascii=False)}\n{top}"
+    changed = "".join([top, *tables])
+    try:
+        tomllib.loads(changed)
+    except tomllib.TOMLDecodeError:
+        raise InputError("`store` or `archive` spans several lines of the config. Write each on one line.") from None
+    return changed
