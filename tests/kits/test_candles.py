@@ -206,6 +206,13 @@ def test_bad_input_names_its_cause(said, bars, settings):
         build(bars, **settings)
 
 
+def test_serial_dates_are_refused_but_real_times_in_1970_are_not():
+    hours = pl.int_range(500)
+    assert build(BARS.with_columns(timestamp=pl.from_epoch(hours * 3600).dt.to_string("iso"))).rows == 500
+    with pytest.raises(WalkgateError, match="serial number"):
+        build(BARS.with_columns(timestamp=45_000 + hours / 24))
+
+
 def test_the_command_prints_the_roles(cli, tmp_path):
     BARS.rename(str.title).write_csv(tmp_path / "bars.csv")
     assert (

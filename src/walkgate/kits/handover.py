@@ -13,7 +13,7 @@ import polars as pl
 
 from walkgate.core.durations import DAY, SECOND, to_instant
 from walkgate.core.errors import InputError, shown, unknown
-from walkgate.data.cells import as_text
+from walkgate.data.cells import as_text, try_numbers
 from walkgate.data.export import write_table
 from walkgate.data.table import Table
 from walkgate.data.times import as_instants, instants_of
@@ -39,9 +39,10 @@ def instant(value: Any, setting: str, clock: Clock, timezone: str | None = None)
 def read_times(table: Table, column: str, timezone: str | None, date_order: str | None) -> pl.Series:
     """A spreadsheet's serial dates, such as 45244.9, would otherwise be read as seconds into 1970."""
     instants = as_instants(table, column, timezone, date_order)
-    if not table[column].dtype.is_temporal():
+    suspect = instants.is_between(SECOND, DAY)
+    if suspect.any() and try_numbers(table[column].filter(suspect))[0].count():
         rule = "that looks like a spreadsheet's serial number. Format the column as dates, and export it again."
-        table.refuse(column, instants.is_between(SECOND, DAY), rule)
+        table.refuse(column, suspect, rule)
     return instants
 
 
