@@ -201,6 +201,8 @@ def test_it_opens_without_what_only_training_needs(project):
         "sklearn",
         "pandas",
         "alembic",
+        "joblib",
+        "psycopg",
         "lightgbm",
         "walkgate.models.fitter",
     }

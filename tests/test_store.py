@@ -3,14 +3,17 @@ import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from simulations.crashes import survive_kills
-from tests.helpers import days, games, predictions, start
-from tests.test_loop import sql
+from tests.helpers import codes, configure, days, games, predictions, start
+from tests.postgres import server  # noqa: F401
+from tests.test_loop import STRONG, WEAK, feed
 from walkgate import Project, WalkgateError
 from walkgate.store import schema
 
@@ -25,16 +28,58 @@ def project(tmp_path):
     return made
 
 
-def test_the_migrations_build_the_schema(project):
-    with project._database.transaction() as connection:
+@pytest.fixture(params=["sqlite", "postgresql"])
+def stored(request, project):
+    """The project, on each kind of store."""
+    if request.param == "postgresql":
+        project.move(request.getfixturevalue("server").new_database())
+    return project
+
+
+def sql(project, statement):
+    with project._database.transaction(writes=True) as connection:
+        connection.execute(sa.text(statement))
+
+
+def test_the_migrations_build_the_schema(stored):
+    with stored._database.transaction() as connection:
         context = MigrationContext.configure(connection)
         assert context.get_current_revision() == schema.REVISION and not compare_metadata(context, schema.metadata)
 
 
-def test_a_newer_format_or_a_broken_file_is_refused(project):
-    sql(project, "UPDATE alembic_version SET version_num = '9999'")
+def test_a_newer_format_is_refused(stored):
+    sql(stored, "UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(WalkgateError, match="Upgrade walkgate"):
-        Project(project.folder)
+        Project(stored.folder)
+
+
+def test_a_transaction_that_fails_leaves_nothing(stored):
+    with pytest.raises(WalkgateError, match="Cannot write"), stored._database.transaction(writes=True) as connection:
+        connection.execute(schema.versions.delete())
+        connection.execute(sa.text("SELECT * FROM absent"))
+    assert stored.predict(TABLE).version == 1
+
+
+def test_imports_at_the_same_time_all_land(stored):
+    with ThreadPoolExecutor(4) as pool:
+        added = list(
+            pool.map(lambda day: Project(stored.folder).add(days(TABLE, day, day + 4)).added, range(100, 140, 2))
+        )
+    assert sum(added) == 42 * 15 and stored.status().rows == 142 * 15
+
+
+def test_a_trial_a_rollback_and_a_damaged_version(stored):
+    configure(stored, {"weak": WEAK, "strong": STRONG})
+    weak = stored.promote("weak", force=True).champion.version
+    feed(stored, 100, 160, table=TABLE)
+    assert [event.action for event in stored.history().events].count("promoted") == 1
+    newest = stored.status().champion.version
+    sql(stored, f"UPDATE versions SET content = manifest WHERE number = {newest}")
+    assert stored.predict(TABLE).version < newest
+    assert "version_damaged" in codes(stored.status()) and stored.rollback(weak).champion.recipe == "weak"
+
+
+def test_a_broken_file_is_refused(project):
     (project.folder / "walkgate.db").write_text("not a database" * 100)
     with pytest.raises(WalkgateError, match="`restore` a backup"):
         Project(project.folder)
@@ -99,7 +144,8 @@ def test_a_full_disk_still_serves(project, small_disk):
     assert project.retrain().action == "refreshed"
 
 
-def test_a_backup_taken_during_imports_is_whole(project, tmp_path):
+def test_a_backup_taken_during_imports_is_whole(stored, tmp_path):
+    project = stored
     importing = threading.Thread(
         target=lambda: [project.add(days(TABLE, day, day + 10)) for day in range(100, 200, 10)]
     )

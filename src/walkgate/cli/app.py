@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from walkgate.core.errors import WalkgateError
+from walkgate.core.parallel import workers
 
 if TYPE_CHECKING:
     from walkgate.core.results import Progress, Result
@@ -54,6 +55,10 @@ _ROLES = {
     "date_order": ("ORDER", "day_first or month_first, for dates like 03/04/2026."),
 }
 _FOLDER = typer.Option("-C", metavar="DIR", help="The project's folder; the current one by default.")
+_JOBS = typer.Option(
+    metavar="N", help="Fit in N processes; 1 is one fit at a time. By default, a thread for each core."
+)
+_CLUSTER = typer.Option(metavar="ADDRESS", help="Fit on the Dask cluster whose scheduler is here.")
 
 
 def _option(name: str, annotation: Any, default: object = None) -> inspect.Parameter:
@@ -61,11 +66,12 @@ def _option(name: str, annotation: Any, default: object = None) -> inspect.Param
 
 
 def command(
-    group: typer.Typer = app, name: str | None = None, panel: str | None = None
+    group: typer.Typer = app, name: str | None = None, panel: str | None = None, *, fits: bool = False
 ) -> Callable[[Callable[..., Any]], Any]:
     """Register a function that returns a Result, or None if it has printed for itself.
 
     Its parameters `roles`, `folder`, `project`, `progress` and `as_json` are filled in here, with the flags they need.
+    A command that `fits` models gets --jobs and --cluster.
     """
 
     def register(function: Callable[..., "Result | None"]) -> Callable[..., Any]:
@@ -75,6 +81,11 @@ def command(
         for role, (kind, meaning) in _ROLES.items() if "roles" in own else ():
             flag = typer.Option(f"--{role.replace('_', '-')}", metavar=kind, help=meaning, rich_help_panel="Roles")
             parameters.append(_option(role, Annotated[str | None, flag]))
+        if fits:
+            parameters += [
+                _option("jobs", Annotated[int | None, _JOBS]),
+                _option("cluster", Annotated[str | None, _CLUSTER]),
+            ]
         if own.keys() & {"folder", "project"}:
             parameters.append(_option("folder", Annotated[Path | None, _FOLDER]))
         parameters.append(
@@ -85,7 +96,7 @@ def command(
         @functools.wraps(function)
         def run(context: typer.Context, as_json: bool, folder: Path | None = None, **given: Any) -> None:
             with _reported(as_json):
-                with _progress() as progress:
+                with _progress() as progress, workers(*(given.pop(name) for name in ("jobs", "cluster") if fits)):
                     if "roles" in own:
                         given["roles"] = {role: given.pop(role) for role in _ROLES}
                     folder = folder or context.obj or Path()

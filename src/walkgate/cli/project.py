@@ -36,7 +36,7 @@ def import_(file: File, project: "Project") -> "Result":
     return project.add(file)
 
 
-@command(panel=LOOP)
+@command(panel=LOOP, fits=True)
 def retrain(project: "Project") -> "Result":
     """Validate, refit, judge the trials, and promote or refresh the champion. Run it every night."""
     return project.retrain()
@@ -58,7 +58,7 @@ def predict(
     return project.predict(file, out=out)
 
 
-@command(panel=LOOP)
+@command(panel=LOOP, fits=True)
 def replay(
     project: "Project",
     every: Annotated[str, Option(metavar="DURATION", help="The time between retrains.")] = "1d",
@@ -70,7 +70,7 @@ def replay(
     return project.replay(every=every, start=start)
 
 
-@command(panel=LOOP)
+@command(panel=LOOP, fits=True)
 def ablate(
     columns: Annotated[str, Argument(metavar="COLS", help="Features, separated by commas.")],
     project: "Project",

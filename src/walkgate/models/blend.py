@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from walkgate.core.arrays import Floats
+from walkgate.core.parallel import each
 from walkgate.data.dataset import Dataset
 from walkgate.models.forecasts import Forecaster, inner_folds
 from walkgate.models.learner import Predictor, State
@@ -36,5 +37,5 @@ def weights_from(scores: Sequence[float], chance: float) -> list[float]:
 def blend_weights(recipe: Recipe, data: Dataset, forecast: Forecaster) -> list[float]:
     """Weights from folds inside `data`, so no outer fold is scored with weights that it chose."""
     folds = {"equal": [], "latest": inner_folds(data, 4)[-1:], "all": inner_folds(data, 4)}[recipe.weights]
-    scores = [forecast(member, data, folds).mean_score for member in recipe.members]
+    scores = each(lambda member: forecast(member, data, folds).mean_score, recipe.members)
     return weights_from(scores, METRICS[data.target.metric].chance)

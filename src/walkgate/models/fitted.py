@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -94,12 +94,22 @@ class Fitted:
 
     def to_bytes(self) -> bytes:
         with blamed_on(self.recipe, "be stored"):
-            stored = _Stored(self.recipe, self.target, self.encoder, self.predictor.state(), self.learned)
-            return msgspec.msgpack.encode(stored)
+            return msgspec.msgpack.encode(self._stored())
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        stored = msgspec.msgpack.decode(content, type=_Stored)
+        return cls._of(msgspec.msgpack.decode(content, type=_Stored))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A predictor may hold pointers, so between processes it travels as its state."""
+        return self._of, (self._stored(),)
+
+    def _stored(self) -> _Stored:
+        with blamed_on(self.recipe, "be stored"):
+            return _Stored(self.recipe, self.target, self.encoder, self.predictor.state(), self.learned)
+
+    @classmethod
+    def _of(cls, stored: _Stored) -> Self:
         with blamed_on(stored.recipe, "load"):
             predictor = _restore(stored.recipe, stored.state, stored.encoder, stored.target)
         return cls(stored.recipe, stored.target, stored.encoder, predictor, stored.learned)

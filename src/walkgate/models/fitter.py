@@ -9,16 +9,17 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from walkgate.core.arrays import Floats
+from walkgate.core.arrays import Floats, Ints
 from walkgate.core.errors import FitError
 from walkgate.core.parallel import CORE, each
 from walkgate.data.dataset import Dataset
 from walkgate.models.blend import Blend, blend_weights
 from walkgate.models.calibration import Calibrated, learn_curve
 from walkgate.models.decay import NEGLIGIBLE, decay_weights, effective_rows
+from walkgate.models.elsewhere import elsewhere
 from walkgate.models.encoder import Encoder
 from walkgate.models.fitted import Fitted, Member, blamed_on
-from walkgate.models.forecasts import Forecasts, inner_folds, unusable_cause
+from walkgate.models.forecasts import Forecaster, Forecasts, inner_folds, unusable_cause
 from walkgate.models.learner import Params, Predictor, Sample, State
 from walkgate.models.recipe import Recipe
 from walkgate.models.registry import code_digest, learner_of
@@ -56,20 +57,27 @@ class Fitter:
     """Each champion, with the data time from which it reigned: a tuner anchors on them."""
 
     def fit(self, recipe: Recipe, data: Dataset, as_of: int | None = None) -> Fitted:
+        return self._cached(recipe, data, None, as_of)
+
+    def _cached(self, recipe: Recipe, data: Dataset, rows: Ints | None, as_of: int | None) -> Fitted:
         if self.cache is None:
-            return self._fit(recipe, data, as_of)
-        key = self._key(recipe, data, as_of)
-        return Fitted.from_bytes(self.cache.get(key, lambda: self._fit(recipe, data, as_of).to_bytes()))
+            return self._placed(recipe, data, rows, as_of)
+        key = self._key(recipe, data if rows is None else data.take(rows), as_of)
+        return Fitted.from_bytes(self.cache.get(key, lambda: self._placed(recipe, data, rows, as_of).to_bytes()))
+
+    def _placed(self, recipe: Recipe, data: Dataset, rows: Ints | None, as_of: int | None) -> Fitted:
+        """A worker takes the rows itself, from data that it has already."""
+        if rows is None and (recipe.tune or recipe.calibrate or recipe.per_segment or recipe.members):
+            return self._fit(recipe, data, as_of)  # from here, its inner folds spread over the workers
+        bare = Fitter(self.loss, None, self.champions)
+        return elsewhere([recipe], lambda: bare._fit(recipe, data if rows is None else data.take(rows), as_of))
 
     def forecast(self, recipe: Recipe, data: Dataset, folds: Sequence[Fold]) -> Forecasts:
         """Fit on each usable fold's training rows, and predict its test rows."""
         data = data.select(recipe.features)
-        models = [cache(partial(self._fit_fold, recipe, data, fold)) for fold in folds]
+        models = [cache(partial(self._cached, recipe, data, fold.train, fold.start)) for fold in folds]
         predictions = each(lambda parts: self._predict_fold(recipe, data, *parts), zip(folds, models, strict=True))
         return Forecasts.collect(data, folds, predictions, models)
-
-    def _fit_fold(self, recipe: Recipe, data: Dataset, fold: Fold) -> Fitted:
-        return self.fit(recipe, data.take(fold.train), fold.start)
 
     def _predict_fold(self, recipe: Recipe, data: Dataset, fold: Fold, model: Callable[[], Fitted]) -> Floats | None:
         if unusable_cause(data, fold):
@@ -102,8 +110,9 @@ class Fitter:
         encoder = Encoder.learn(data.columns, recipe.features)
         return Fitted(recipe, data.target, encoder, self._build(recipe, data, encoder, learned), learned)
 
-    def _inner(self, recipe: Recipe, data: Dataset, folds: Sequence[Fold]) -> Forecasts:
-        return Fitter(self.loss).forecast(recipe, data, folds)
+    @property
+    def _inner(self) -> Forecaster:
+        return Fitter(self.loss).forecast
 
     def _build(self, recipe: Recipe, data: Dataset, encoder: Encoder, learned: State) -> Predictor:
         if recipe.calibrate:

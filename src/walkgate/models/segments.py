@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from walkgate.core.arrays import Bools, Floats
+from walkgate.core.parallel import each
 from walkgate.core.results import Result
 from walkgate.data.dataset import Dataset
 from walkgate.models.forecasts import Forecaster, Forecasts
@@ -66,22 +67,21 @@ def compare_segments(
     masks = segment_masks(data)
     large = [name for name, mask in masks.items() if mask.sum() >= LEAST_ROWS]
     rule = Rule(loss, alpha=0.05 / max(len(large), 1), short_span=SHORT_SPAN)
-    results = []
-    for name, mask in masks.items():
+
+    def compare(name: str) -> SegmentResult:
+        mask = masks[name]
         shared, rows = overall.take(mask[overall.position]), int(mask.sum())
         if name not in large:
-            results.append(SegmentResult(name, rows, shared.score(), False, f"under {LEAST_ROWS} rows"))
-            continue
+            return SegmentResult(name, rows, shared.score(), False, f"under {LEAST_ROWS} rows")
         own_folds = [
             replace(fold, train=fold.train[mask[fold.train]], test=fold.test[mask[fold.test]]) for fold in folds
         ]
         own = forecast(recipe, data, own_folds)
         evidence, scores = weigh(replace(shared.against(own), judge=None), rule), list(own.fold_scores.values())
         adopted, reason = judge_submodel(evidence, scores, own.metric)
-        results.append(
-            SegmentResult(name, rows, shared.score(), adopted, reason, own.mean_score, tuple(scores), evidence)
-        )
-    return results
+        return SegmentResult(name, rows, shared.score(), adopted, reason, own.mean_score, tuple(scores), evidence)
+
+    return each(compare, masks)
 
 
 @dataclass(frozen=True)

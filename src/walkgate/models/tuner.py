@@ -9,9 +9,11 @@ from msgspec.structs import replace
 
 from walkgate.core.arrays import Floats
 from walkgate.core.errors import InputError, unknown
+from walkgate.core.parallel import each
 from walkgate.core.results import Result
 from walkgate.data.dataset import Dataset
 from walkgate.models.decay import decay_weights
+from walkgate.models.elsewhere import elsewhere
 from walkgate.models.encoder import Encoder
 from walkgate.models.forecasts import INNER_FOLDS, Forecaster, inner_folds
 from walkgate.models.formula import Formula
@@ -141,12 +143,20 @@ def tune(recipe: Recipe, data: Dataset, anchor: Params, loss: Loss, forecast: Fo
     folds = inner_folds(data, INNER_FOLDS if isinstance(learner, Formula) else 2)
     if not folds:
         return Tuning(space.anchor, space.anchor, False, "Too few rows for inner folds: the parameters stay.")
-    by_fold = [[predict(point, data, [fold]) for point in path(data.take(fold.train), LAMBDAS)] for fold in folds]
+
+    def along_path(fold: Fold) -> list[Floats]:
+        # Each lambda starts from the last one's point, so a path is one job; the points are then scored side by side.
+        points = elsewhere([recipe], lambda: path(data.take(fold.train), LAMBDAS))
+        distinct = list(dict.fromkeys(points))
+        predictions = each(lambda point: predict(point, data, [fold]), distinct)
+        return [predictions[distinct.index(point)] for point in points]
+
+    by_fold = each(along_path, folds)
     tested = data.select(()).take(np.concatenate([fold.test for fold in folds]))
     staying, *moving = (np.concatenate(parts) for parts in zip(*by_fold, strict=True))
     anchor_losses = tested.losses(loss, staying)
     losses = [tested.losses(loss, prediction) for prediction in moving]
-    scores = tuple(LambdaScore(penalty, float(each.mean())) for penalty, each in zip(LAMBDAS, losses, strict=True))
+    scores = tuple(LambdaScore(penalty, float(own.mean())) for penalty, own in zip(LAMBDAS, losses, strict=True))
     best = int(np.argmin([score.loss for score in scores]))
     gain = Intervals(tested.label, staying, tested.timing).mean(anchor_losses - losses[best])
     figures = (float(anchor_losses.mean()), scores)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +34,21 @@ class Assessment:
     findings: list[Finding]
 
 
+@dataclass(frozen=True)
+class Request:
+    """A fit or an assessment that a night asked for."""
+
+    recipe: Recipe
+    champions: Sequence[tuple[int, Recipe]]
+    assessed: bool
+
+
+@dataclass(frozen=True)
+class Made:
+    fits: dict[str, Fitted] = field(default_factory=dict)
+    assessments: dict[str, Assessment] = field(default_factory=dict)
+
+
 def stable_cuts(rows: ProjectRows, n_folds: int, cuts: list[int], moved: bool) -> tuple[list[int], bool]:
     """Yesterday's cuts, so that their fits can be reused, until an outer slice has doubled."""
     time = rows.training.time
@@ -51,9 +66,22 @@ def stable_cuts(rows: ProjectRows, n_folds: int, cuts: list[int], moved: bool) -
 class Assessor:
     def __init__(self, rows: ProjectRows, config: Config, fitter: Fitter, cuts: list[int], cuts_moved: bool) -> None:
         self.rows, self.cuts, self.cuts_moved, self._config, self._fitter = rows, cuts, cuts_moved, config, fitter
-        self._fits: dict[str, Fitted] = {}
+        self.made, self.requests = Made(), dict[str, Request]()
         self._forecasts: dict[str, Forecasts] = {}
-        self._assessments: dict[str, Assessment] = {}
+
+    def adopt(self, made: Made) -> None:
+        """Take over what another assessor made of the same rows."""
+        self.made.fits.update(made.fits)
+        self.made.assessments.update(made.assessments)
+
+    def answer(self, request: Request) -> None:
+        anchored = self.anchored_on(request.champions)
+        (anchored.assess if request.assessed else anchored.fit)(request.recipe)
+
+    def _asked(self, recipe: Recipe, *, assessed: bool) -> str:
+        key = self._key(recipe)
+        self.requests[f"{assessed} {key}"] = Request(recipe, self._fitter.champions, assessed)
+        return key
 
     def anchored_on(self, champions: Sequence[tuple[int, Recipe]]) -> "Assessor":
         """An assessor that shares this one's work, and whose tuners start from `champions`."""
@@ -70,9 +98,11 @@ class Assessor:
         return forward_folds(training.time, training.ready, self.cuts) if self.cuts else []
 
     def fit(self, recipe: Recipe) -> Fitted:
-        if (key := self._key(recipe)) not in self._fits:
-            self._fits[key] = replace(self._fitter, cache=None).fit(recipe, self.rows.training.select(recipe.features))
-        return self._fits[key]
+        if (key := self._asked(recipe, assessed=False)) not in self.made.fits:
+            self.made.fits[key] = replace(self._fitter, cache=None).fit(
+                recipe, self.rows.training.select(recipe.features)
+            )
+        return self.made.fits[key]
 
     def forecasts(self, recipe: Recipe) -> Forecasts:
         """Walk-forward forecasts of the rows that are not held out."""
@@ -92,9 +122,9 @@ class Assessor:
         return self._fitter.forecast(recipe, data, folds)
 
     def assess(self, recipe: Recipe) -> Assessment:
-        if (key := self._key(recipe)) not in self._assessments:
-            self._assessments[key] = self._assess(recipe)
-        return self._assessments[key]
+        if (key := self._asked(recipe, assessed=True)) not in self.made.assessments:
+            self.made.assessments[key] = self._assess(recipe)
+        return self.made.assessments[key]
 
     def _assess(self, recipe: Recipe) -> Assessment:
         training, forecasts, settings = self.rows.training, self.forecasts(recipe), self._config.validation

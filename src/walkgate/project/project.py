@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from walkgate.core.durations import DAY, Duration, to_instant
+from walkgate.core.parallel import workers
 from walkgate.core.results import Progress, quiet
 from walkgate.data.export import write_table
 from walkgate.data.times import instants_of
@@ -74,9 +75,12 @@ class Project:
         """Import rows, all or none. Importing the same table twice changes nothing."""
         return creating.add(self.folder, self._database, table, self._clock())
 
-    def retrain(self) -> Event:
-        """Validate, refit, judge the trials, and promote or refresh. A second call at the same time is refused."""
-        with self._home.alone("retrain"):
+    def retrain(self, *, jobs: int | None = None, cluster: str | None = None) -> Event:
+        """Validate, refit, judge the trials, and promote or refresh. A second call at the same time is refused.
+
+        Here and in `replay` and `ablate`, `jobs` fits in so many processes, and `cluster` on a Dask cluster.
+        """
+        with self._home.alone("retrain"), workers(jobs, cluster):
             event = retrain.retrain(self._view(), self.log, self._clock(), self._progress)
             if self._home.shared:
                 with self._database.transaction(writes=True) as connection:
@@ -110,17 +114,28 @@ class Project:
         with self._home.alone("retrain"):
             return by_hand.promote(self._view(), recipe, force, reason, self._clock(), self._progress)
 
-    def replay(self, *, every: Duration = "1d", start: Any = None) -> Replay:
+    def replay(
+        self, *, every: Duration = "1d", start: Any = None, jobs: int | None = None, cluster: str | None = None
+    ) -> Replay:
         """Backtest the loop on the stored rows under five policies. It changes nothing."""
-        return replay.replay(self._view(), every, start, self._progress)
+        with workers(jobs, cluster):
+            return replay.replay(self._view(), every, start, self._progress)
 
-    def ablate(self, columns: str | Sequence[str], *, min_gain: float = MIN_GAIN) -> Ablation:
+    def ablate(
+        self,
+        columns: str | Sequence[str],
+        *,
+        min_gain: float = MIN_GAIN,
+        jobs: int | None = None,
+        cluster: str | None = None,
+    ) -> Ablation:
         """Whether features earn their place in the champion's recipe. Held-out rows are not read."""
         view, names = self._view(), column_names(columns)
         view.config.data.check_features(names)
         recipe = (view.ledger.champion or view.entries[0]).recipe
         training = view.rows_with([*recipe.features, *names]).training
-        return ablate_rows(Fitter(view.terms.loss), recipe, training, names, min_gain, view.config.data.trust)
+        with workers(jobs, cluster):
+            return ablate_rows(Fitter(view.terms.loss), recipe, training, names, min_gain, view.config.data.trust)
 
     def skew(self, table: Any = None, *, window: Duration = shadowing.SKEW_WINDOW) -> Skew:
         """Compare what the model was trained on with the latest decisions or, if it is given, with `table`."""

@@ -13,9 +13,8 @@ from walkgate.core.errors import InputError, WalkgateError
 from walkgate.core.results import Progress, Result
 from walkgate.data.times import instants_of
 from walkgate.models.fitted import Fitted
-from walkgate.models.fitter import FitCache, Fitter
 from walkgate.models.forecasts import is_finite
-from walkgate.project.assessment import Assessor, stable_cuts
+from walkgate.project.ahead import Nights
 from walkgate.project.night import Night, kept_versions
 from walkgate.project.rows import ProjectRows
 from walkgate.project.shelf import Shelf
@@ -78,17 +77,6 @@ class _Run:
             self.model, self.version, self.deployments = model, version, self.deployments + 1
 
 
-def _as_known(rows: ProjectRows, nights: np.ndarray, number: int) -> ProjectRows:
-    """The project as it stood on a night: no later row, and no label before its time."""
-    present = rows.data.time < nights[number]
-    data = rows.data.take(present)
-    hidden = data.ready > nights[number]
-    known, ready = (np.where(hidden, NEVER, times) for times in (data.known, data.ready))
-    data = dataclasses.replace(data, label=np.where(hidden, np.nan, data.label), known=known, ready=ready)
-    labelled = np.where(hidden, NEVER, np.searchsorted(nights, ready))
-    return ProjectRows(data, rows.held_out[present], np.zeros(len(data), dtype=bool), labelled, number)
-
-
 def _nights(rows: ProjectRows, step: int, start: Any, timezone: str | None) -> np.ndarray:
     """The nights that bring a new label, from when a fifth of the rows are known."""
     ready = np.sort(rows.data.ready[rows.data.settled])
@@ -113,17 +101,15 @@ def replay(view: Snapshot, every: Duration, start: Any, progress: Progress) -> R
     step, rows, config = parse_duration(every, "every", positive=True), view.rows, view.config
     data, nights = rows.data, _nights(rows, step, start, config.data.timezone)
     runs = {policy: _Run(data.target.blank(len(data))) for policy in POLICIES}
-    base_rate, ledgers, cache = data.target.blank(len(data)), {policy: Ledger() for policy in _GATES}, FitCache()
+    base_rate, ledgers = data.target.blank(len(data)), {policy: Ledger() for policy in _GATES}
     with ExitStack() as stack:
         scratch = {policy: stack.enter_context(closing(Database.at(None))) for policy in _GATES}
         for database in scratch.values():
             database.migrate()
         forecasts: dict[Policy, Any] = {policy: {} for policy in _GATES}
-        for number, now in enumerate(map(to_datetime, nights)):
+        for number, assessor in enumerate(Nights(rows, nights, config, view.terms.loss).assessors()):
+            known, now = assessor.rows, to_datetime(nights[number])
             progress(f"night {number + 1} of {len(nights)}: {now:%Y-%m-%d}")
-            known, ours, cache = _as_known(rows, nights, number), ledgers["sequential"], FitCache(cache.used)
-            cuts = stable_cuts(known, config.validation.folds, ours.cuts, ours.cuts_moved)
-            assessor = Assessor(known, config, Fitter(view.terms.loss, cache), *cuts)
             for policy, ledger in ledgers.items():
                 shelf = Shelf(scratch[policy], profiles=False)
                 shelf.forecasts = forecasts[policy]
