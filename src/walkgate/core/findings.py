@@ -9,7 +9,7 @@ Severity = Literal["note", "warning", "alarm"]
 
 _CODES: dict[Severity, str] = {
     "note": """
-        cuts_moved short_history time_column pending_rows new_column backfilled_rows labels_corrected pinned
+        cuts_moved short_history time_column new_column backfilled_rows labels_corrected pinned
         trial_resting holdout_policy not_checked submodel_rejected
     """,
     "warning": """
