@@ -14,7 +14,7 @@ from tests.postgres import free_port
 from tests.test_gate import soon
 from walkgate import Project, WalkgateError
 from walkgate.core import remote
-from walkgate.core.parallel import workers
+from walkgate.core.parallel import afar, workers
 from walkgate.models import elsewhere, fitter
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
@@ -143,6 +143,15 @@ def test_every_fit_is_a_workers_and_each_column_is_sent_once(cluster, monkeypatc
     with workers(cluster=cluster.address):
         audit(segments=True)
     assert sum(TABLE["strong"][0].hex() in map(float.hex, memoryview(one).cast("d")) for one in sent) == 1
+
+
+def test_a_replay_sends_a_job_a_night_and_a_recipe_keeps_its_identity(cluster, tmp_path, monkeypatch):
+    jobs, submit, recipe = [], remote.Cluster._submit, walkgate.Recipe("logistic")
+    monkeypatch.setattr(remote.Cluster, "_submit", lambda *given: jobs.append(None) or submit(*given))
+    nights = start(tmp_path, TABLE).replay(every="15d", cluster=cluster.address).nights
+    assert len(jobs) == 5 + len(nights) - 1  # the first night sends its fit and its four folds
+    with workers(cluster=cluster.address):
+        assert afar(lambda: recipe).identity == afar(lambda: recipe.identity) == recipe.identity
 
 
 def test_a_scikit_learn_estimator_is_fitted_by_workers(cluster):

@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -22,9 +23,11 @@ from walkgate.project.rows import ProjectRows
 from walkgate.stats.losses import Loss
 from walkgate.store.config import Config
 
-_NIGHTS_A_WORKER = 4
+_NIGHTS_A_WORKER = 6
 
 Cuts = tuple[list[int], bool]
+Prepared = tuple[Made, dict[str, bytes]]
+"""What was made for a night, and the fold fits that went into it."""
 
 
 def as_known(rows: ProjectRows, nights: Ints, number: int) -> ProjectRows:
@@ -47,43 +50,47 @@ class Nights:
 
     def assessors(self) -> Iterator[Assessor]:
         """One for each night. Finish with one before asking for the next."""
-        cached: dict[str, bytes] = {}
-        wanted: dict[str, Request] = {}
-        for numbers, cuts in self._runs():
-            requests, ahead = list(wanted.values()), len(numbers) > 1
-            prepared = each(partial(self._ahead, cuts, cached, requests), numbers) if ahead else [(Made(), {})]
-            wanted = {}
-            for number, (made, fitted) in zip(numbers, prepared, strict=True):
-                cache = FitCache(cached | fitted)
-                assessor = self._assessor(number, cuts, cache)
+        cuts, cached, wanted, first = self._cuts(), dict[str, bytes](), dict[str, Request](), 0
+        while first < len(self.times):
+            # The first night goes alone, to learn what nights ask for.
+            size = _NIGHTS_A_WORKER * width() if first and width() > 1 else 1
+            run = range(first, min(first + size, len(self.times)))
+            prepared = self._prepare(run, cuts, cached, list(wanted.values())) if size > 1 else {}
+            wanted, first = {}, run.stop
+            for number in run:
+                made, fitted = prepared.pop(number, (Made(), {}))
+                assessor = self._assessor(number, cuts[number], cache := FitCache(cached | fitted))
                 assessor.adopt(made)
                 yield assessor
                 cached, wanted = fitted | cache.used, wanted | assessor.requests
 
-    def _runs(self) -> Iterator[tuple[list[int], Cuts]]:
-        """A night that moves the cuts goes alone, so that those after it share its fold fits."""
+    def _cuts(self) -> list[Cuts]:
         bare = dataclasses.replace(self.rows, data=self.rows.data.select(()))
-        most = _NIGHTS_A_WORKER * width() if width() > 1 else 1
-        cuts: Cuts = [], False
-        run: list[int] = []
+        cuts: list[Cuts] = [([], False)]
         for number in range(len(self.times)):
-            tonight = stable_cuts(as_known(bare, self.times, number), self.config.validation.folds, *cuts)
-            if tonight != cuts or len(run) == most:
-                yield from [(run, cuts)] if run else []
-                run = []
-            if tonight != cuts:
-                yield [number], (cuts := tonight)
-            else:
-                run.append(number)
-        yield from [(run, cuts)] if run else []
+            cuts.append(stable_cuts(as_known(bare, self.times, number), self.config.validation.folds, *cuts[-1]))
+        return cuts[1:]
+
+    def _prepare(
+        self, run: range, cuts: list[Cuts], cached: dict[str, bytes], requests: Sequence[Request]
+    ) -> dict[int, Prepared]:
+        """A night that moves the cuts goes before those that keep them, which then share its fold fits."""
+
+        def with_cuts(numbers: list[int]) -> list[Prepared]:
+            ahead = partial(self._ahead, cuts[numbers[0]], requests)
+            if cuts[numbers[0]] == cuts[numbers[0] - 1]:
+                return each(partial(ahead, cached), numbers)
+            mover = ahead({}, numbers[0])
+            return [mover, *each(partial(ahead, mover[1]), numbers[1:])]
+
+        groups = [list(numbers) for _, numbers in groupby(run, cuts.__getitem__)]
+        return dict(zip(run, chain.from_iterable(each(with_cuts, groups)), strict=True))
 
     def _assessor(self, number: int, cuts: Cuts, cache: FitCache) -> Assessor:
         return Assessor(as_known(self.rows, self.times, number), self.config, Fitter(self.loss, cache), *cuts)
 
-    def _ahead(
-        self, cuts: Cuts, cached: dict[str, bytes], requests: Sequence[Request], number: int
-    ) -> tuple[Made, dict[str, bytes]]:
-        def make() -> tuple[Made, dict[str, bytes]]:
+    def _ahead(self, cuts: Cuts, requests: Sequence[Request], cached: dict[str, bytes], number: int) -> Prepared:
+        def make() -> Prepared:
             assessor = self._assessor(number, cuts, cache := FitCache(cached))
             for request in requests:
                 with suppress(WalkgateError):  # the night itself meets it again, and reports it
