@@ -29,7 +29,8 @@ def free_port():
 
 
 class Server:
-    def __init__(self):
+    def __init__(self, fsync="on"):
+        self._fsync = fsync
         self._folder, self.port, self._numbers = (
             Path(tempfile.mkdtemp(prefix="walkgate-")),
             free_port(),
@@ -49,7 +50,7 @@ class Server:
         assert not (check and done.returncode), done.stderr
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
 
     def crash(self):
@@ -80,5 +81,5 @@ class Server:
 def server():
     if programs() is None:
         pytest.skip("needs PostgreSQL's server (Debian's postgresql package) and the postgres extra")
-    with Server() as started:
+    with Server(fsync="off") as started:  # it guards against a power cut, not against the server's own crash
         yield started

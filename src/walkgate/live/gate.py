@@ -163,7 +163,8 @@ class Gate:
 
     def _follow_store(self) -> None:
         self.refresh()
-        if time.monotonic() - self._shipped_at >= SHIP_SECONDS:
+        due = self._source.home.shared and time.monotonic() - self._shipped_at >= SHIP_SECONDS
+        if due and not Spool(self.folder).shipped_within(SHIP_SECONDS):
             self._ship()
 
     def _ship(self, wait_seconds: float = 0) -> None:

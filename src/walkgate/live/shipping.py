@@ -55,6 +55,10 @@ class Spool:
                     found.append(path)
         return found
 
+    def shipped_within(self, seconds: float) -> bool:
+        """Whether some process of this host has shipped so lately. Gates take turns, which keeps batches few."""
+        return 0 < _idle(self._project / _MARKS) < seconds
+
     def ship(self, database: Database, wait_seconds: float = 0) -> None:
         """Raises BusyError while another process of this host ships, rotates or backs up."""
         if not database.shared:
@@ -93,7 +97,7 @@ class Spool:
 def _idle(path: Path) -> float:
     try:
         return time.time() - path.stat().st_mtime
-    except FileNotFoundError:
+    except OSError:
         return 0
 
 
