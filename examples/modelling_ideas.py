@@ -10,7 +10,14 @@ import numpy as np
 
 import walkgate
 
-SIGNALS = {"time": "placed_at", "known_at": "settled_at", "label": "beat_close", "id": "signal_id", "group": "game_id", "segment": "bot"}
+SIGNALS = {
+    "time": "placed_at",
+    "known_at": "settled_at",
+    "label": "beat_close",
+    "id": "signal_id",
+    "group": "game_id",
+    "segment": "bot",
+}
 AFTERWARDS = {"exclude": ["close_price", "won", "clv", "profit"]}
 BITCOIN = {"time": "timestamp", "label": "target", "horizon": "24h"}
 
@@ -40,16 +47,30 @@ def ideas(path, roles, formula, decay, features):
         forward = (walkgate.audit(path, model=recipe, **roles) if recipe else default).walk_forward
         yield name, f"AUC {forward.estimate:.3f}, Brier {forward.brier:.4f}"
     gain = default.decay.evidence
-    yield "decay", f"{decay}: gain {gain.gain:+.4f} ({gain.low:+.4f} to {gain.high:+.4f}), {default.decay.effective_rows:,.0f} effective rows"
-    yield "submodels", "; ".join(f"{one.segment} {one.evidence.gain:+.4f}, {'adopted' if one.adopted else 'rejected'}" for one in default.segments)
+    yield (
+        "decay",
+        f"{decay}: gain {gain.gain:+.4f} ({gain.low:+.4f} to {gain.high:+.4f}), {default.decay.effective_rows:,.0f} effective rows",
+    )
+    yield (
+        "submodels",
+        "; ".join(
+            f"{one.segment} {one.evidence.gain:+.4f}, {'adopted' if one.adopted else 'rejected'}"
+            for one in default.segments
+        ),
+    )
     ablations = (walkgate.ablate(path, name, **roles) for name in features)
     yield "`ablate`", "; ".join(f"`{one.columns[0]}` {one.gain:+.3f}, {one.verdict}" for one in ablations)
-    yield "placebo", f"shuffled {default.placebo.random.estimate:.3f}, walk-forward {default.placebo.walk_forward.estimate:.3f}"
+    yield (
+        "placebo",
+        f"shuffled {default.placebo.random.estimate:.3f}, walk-forward {default.placebo.walk_forward.estimate:.3f}",
+    )
 
 
 if __name__ == "__main__":
     data = Path(sys.argv[1])
-    signals = dict(ideas(data / "mlb_signals.csv", SIGNALS | AFTERWARDS, line_moves, "365d", ["pitcher_shift", "playoff"]))
+    signals = dict(
+        ideas(data / "mlb_signals.csv", SIGNALS | AFTERWARDS, line_moves, "365d", ["pitcher_shift", "playoff"])
+    )
     bitcoin = dict(ideas(data / "btc_features.csv", BITCOIN, moves_when_volatile, "90d", ["volatility_24h", "rsi_14"]))
     print("| Idea | MLB signals | Bitcoin |\n|---|---|---|")
     for name, result in signals.items():

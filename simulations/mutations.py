@@ -15,7 +15,12 @@ BREAKS = {
     "the purge in trials": ("project/rows.py", "(self.data.time >= as_of) & ", "", "loop"),
     "the holdout": ("project/rows.py", "self.data.settled & ~self.held_out", "self.data.settled", "loop"),
     "the doubling of units": ("stats/units.py", "(~dependent | (own.units < MIN_UNITS))", "True", "stats"),
-    "whole groups in units": ("stats/units.py", "np.bincount(timing.group)[timing.group]", "np.ones(len(slot))", "stats"),
+    "whole groups in units": (
+        "stats/units.py",
+        "np.bincount(timing.group)[timing.group]",
+        "np.ones(len(slot))",
+        "stats",
+    ),
     "the bound for nightly looks": ("stats/bounds.py", "critical.every_look if self.sequential else ", "", "stats"),
     "the error budget": ("project/trials.py", "trial_alpha(earlier, len(waiting))", "trial_alpha(0)", "loop"),
 }
@@ -27,7 +32,9 @@ def failing_test(path, old, new, tests):
         assert old in file.read_text(), f"{path} no longer has {old!r}"
         file.write_text(file.read_text().replace(old, new))
         command = [sys.executable, "-m", "pytest", "-x", "-rf", "-p", "no:cacheprovider", f"tests/test_{tests}.py"]
-        printed = subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True).stdout
+        printed = subprocess.run(
+            command, cwd=ROOT, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True
+        ).stdout
     return next(iter(re.findall(r"FAILED \S+::(\w+)", printed)), None)
 
 

@@ -27,7 +27,10 @@ def data():
 @pytest.fixture
 def cli():
     """Run a command in this process. With --json the result has `.json`."""
+    from walkgate.cli import load_commands
     from walkgate.cli.app import app
+
+    load_commands()
 
     def run(*arguments, status=0, input=None):
         result = CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False)

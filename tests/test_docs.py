@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-import walkgate.cli
+from walkgate.cli import load_commands
+from walkgate.cli.app import app
 from walkgate.core.findings import SEVERITIES
 from walkgate.data.roles import Roles
 from walkgate.models.recipe import Recipe
@@ -18,7 +19,10 @@ TEXTS = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if "```python" in text])
 def test_the_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(re.findall(r"```python\n(.*?)```", TEXTS[name], re.DOTALL)), name, "exec"), {"__name__": "example"})
+    exec(
+        compile("\n".join(re.findall(r"```python\n(.*?)```", TEXTS[name], re.DOTALL)), name, "exec"),
+        {"__name__": "example"},
+    )
 
 
 def test_links_lead_somewhere():
@@ -33,13 +37,18 @@ def test_links_lead_somewhere():
 
 def test_every_finding_is_documented_under_its_severity_and_raised_somewhere():
     sections = re.split(r"^## (\w+)s$", TEXTS["findings.md"], flags=re.MULTILINE)[1:]
-    listed = {code: title.lower() for title, body in zip(sections[::2], sections[1::2], strict=True) for code in re.findall(r"^\| `(\w+)`", body, re.MULTILINE)}
+    listed = {
+        code: title.lower()
+        for title, body in zip(sections[::2], sections[1::2], strict=True)
+        for code in re.findall(r"^\| `(\w+)`", body, re.MULTILINE)
+    }
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
     assert listed == SEVERITIES and all(f'"{code}"' in source for code in SEVERITIES)
 
 
 def test_every_command_and_setting_is_documented():
+    load_commands()
     manual = "".join(TEXTS.values())
-    assert not [name for name in get_command(walkgate.cli.app.app).commands if not re.search(f"(walkgate |`){name}", manual)]
+    assert not [name for name in get_command(app).commands if not re.search(f"(walkgate |`){name}", manual)]
     for kind in (Roles, Recipe, *config._SECTIONS.values()):
         assert not [name for name in kind.__struct_fields__ if not re.search(f"`{name}\\b", manual)]

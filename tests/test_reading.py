@@ -45,6 +45,7 @@ def test_a_clean_file(tmp_path):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ", "),
+        CLEAN.replace("\n8,", "\n8.0,"),
         CLEAN.replace("\n", ",\n") + ",,,,,\n\n",
         "My trades, exported\n\n" + CLEAN.replace("\n8", "\n\n8"),
         CLEAN.replace("id,at", "ID ,At").replace("won", "WON"),
@@ -119,6 +120,9 @@ def test_every_format_and_frame_gives_the_same_rows(tmp_path):
         ("id,at,x,won\n1,03/04/2026,1,1\n", {}, "day first or month first.*date_order"),
         ("id,at,x,won\n1,2026-03-01T10:00Z,1,1\n2,2026-03-01T11:00,1,0\n", {}, "Row 2 .*timezone"),
         ("id,at,x,won\n1,2026-03-08 02:30,1,1\n", {"timezone": "America/New_York"}, "skipped or repeated"),
+        ("id,at,x,won\n1,45244.9,1,1\n", {}, "spreadsheet's count of days"),
+        (CLEAN.replace("team", "^t.*$"), {}, "read as a pattern"),
+        ("id,at,won" + ",x" * 6000 + "\n", {}, "over the limit of 5,000"),
         (CLEAN, {"timezone": "Mars"}, "'Mars' is unknown"),
         (CLEAN + f"10,2026-03-16,1,{'x' * 100_001},1\n", {}, "Row 4 .*100,000 bytes"),
     ],
@@ -157,7 +161,22 @@ def test_other_kinds_of_label_are_recognised(labels, kind):
 
 
 @pytest.mark.parametrize(
-    "value", [" Lyon ", "NA", "", "a\N{COMBINING ACUTE ACCENT}", 3, 3.0, 2.5, float("nan"), True, None]
+    "value",
+    [
+        " Lyon ",
+        "NA",
+        "",
+        "a\N{COMBINING ACUTE ACCENT}",
+        3,
+        3.0,
+        2.5,
+        "7.0",
+        "v1.0",
+        "a\N{NO-BREAK SPACE}b",
+        float("nan"),
+        True,
+        None,
+    ],
 )
 def test_one_value_reads_like_a_column_of_it(value):
     assert as_text(pl.Series([value]))[0] == text_value(value)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from walkgate.core.errors import WalkgateError
     from walkgate.core.findings import Finding
+    from walkgate.core.parallel import workers
     from walkgate.data.simulate import SIMULATED_ROLES, simulate_trades
     from walkgate.data.splitters import CombinatorialPurged, GroupHoldout, WalkForward
     from walkgate.evaluation.ablate import ablate
@@ -43,6 +44,7 @@ __all__ = [
     "serve",
     "show",
     "simulate_trades",
+    "workers",
     "write_html",
 ]
 
@@ -65,6 +67,7 @@ _HOMES = {
     "formula": "models.formula",
     "report": "reports.pages",
     "serve": "web.server",
+    "workers": "core.parallel",
     "write_html": "reports.html",
     "row_loss": "stats.losses",
     "show": "reports.terminal",

@@ -1,19 +1,35 @@
 """The command line: parse, call, render. Commands import what they need when they run, so `--help` is quick."""
 
+import gc
 import importlib
+import io
+import os
 import pkgutil
+import sys
 
-from walkgate.cli.app import main
+INTERRUPTED = 130
 
-__all__ = ["main"]
 
-# Importing a module registers its commands. The help lists the main ones first.
-for _name in (
-    "demo",
-    "evaluation",
-    "project",
-    "live",
-    "web",
-    *(module.name for module in pkgutil.iter_modules(__path__)),
-):
-    importlib.import_module(f"{__name__}.{_name}")
+def load_commands() -> None:
+    """Importing a module registers its commands. The help lists the main ones first."""
+    for name in ("demo", "evaluation", "project", "live", "web", *(one.name for one in pkgutil.iter_modules(__path__))):
+        importlib.import_module(f"{__name__}.{name}")
+
+
+def main() -> None:
+    # Fits run side by side, one to a core; a BLAS thread pool would only add start-up time and contention.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage.
+    gc.set_threshold(100_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        load_commands()
+        from walkgate.cli.app import app
+
+        app(prog_name="walkgate")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # or Python spends a tenth of a second on collecting them as it exits

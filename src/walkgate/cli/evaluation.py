@@ -32,7 +32,7 @@ def model_option(model: str | None) -> Any:
         ) from None
 
 
-@command(panel=PANEL)
+@command(panel=PANEL, fits=True)
 def audit(
     file: File,
     roles: dict[str, Any],

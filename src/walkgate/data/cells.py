@@ -6,7 +6,7 @@ import polars as pl
 
 from walkgate.core.errors import InputError, shown
 from walkgate.data.table import Table
-from walkgate.data.values import EMPTY_WORDS, TRUTH_WORDS, text_value
+from walkgate.data.values import EMPTY_WORDS, TRUTH_WORDS, WHOLE_NUMBER, text_value
 
 _NOT_A_QUANTITY = r"^(0\d+|\d{17,})$"
 _DRESSED_NUMBER = r"^[^\w\s]{0,2} ?\d[\d.,' ]*[.,]\d+ ?\D{0,6}$|^[-+]?[$€£]\d+$|^[-+]?\d+ ?[%$€£]$"
@@ -22,12 +22,15 @@ def as_text(column: pl.Series) -> pl.Series:
             "Unpack the column, or drop it."
         )
     text = column.dt.to_string("iso") if column.dtype.is_temporal() else column.cast(pl.String)
-    if column.dtype.is_float():
-        text = text.str.strip_suffix(".0")
     text = text.str.strip_chars()
+    # pandas writes every 7 of a column as 7.0 once the column has a gap.
+    if text.str.ends_with(".0").any():
+        text = text.str.replace(WHOLE_NUMBER, "${1}")
     if (text.str.len_bytes() != text.str.len_chars()).any():
-        text = text.str.normalize("NFC")
-    return _without(text, text.str.to_lowercase().is_in(list(EMPTY_WORDS)))
+        text = text.str.normalize("NFC").str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
+    short = text.filter(text.str.len_bytes() <= max(map(len, EMPTY_WORDS))).unique()
+    empty = short.filter(short.str.to_lowercase().is_in(list(EMPTY_WORDS)))
+    return _without(text, text.is_in(empty.implode())) if len(empty) else text
 
 
 def _without(column: pl.Series, unwanted: pl.Series) -> pl.Series:

@@ -15,9 +15,16 @@ import polars as pl
 from walkgate.core.errors import InputError, WalkgateError, listed
 from walkgate.core.extras import require
 
+MAX_COLUMNS = 5_000
+
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
+
+
+def check_width(columns: int, name: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{name} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. Drop some.")
 
 
 def read_files(pattern: str, names: Sequence[str]) -> pl.DataFrame:
@@ -47,6 +54,7 @@ def _read_parquet(path: str) -> pl.DataFrame:
     """A column at a time and each in one piece, which NumPy can then share instead of copy."""
     file = pl.scan_parquet(Path(path).resolve(), glob=False)
     names = file.collect_schema().names()
+    check_width(len(names), path)
     return pl.DataFrame([file.select(pl.nth(place)).collect().to_series().rechunk() for place in range(len(names))])
 
 
@@ -70,28 +78,28 @@ def _parse(content: bytes, path: str, names: Sequence[str]) -> pl.DataFrame:
     if suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         require("fastexcel", "excel")
         cells = pl.read_excel(content, has_header=False, infer_schema_length=0, drop_empty_rows=False)
-        return _delimited(cells.write_csv(include_header=False), path, names)
-    text = _decode(content, path)
+        return _delimited(cells.write_csv(include_header=False).encode(), path, names)
+    text = _as_utf8(content, path)
     if suffix.lower() in (".jsonl", ".ndjson"):
-        return pl.read_ndjson(text.encode(), infer_schema_length=None)
+        return pl.read_ndjson(text, infer_schema_length=None)
     if suffix.lower() == ".json":
-        return pl.read_json(text.encode(), infer_schema_length=None)
+        return pl.read_json(text, infer_schema_length=None)
     return _delimited(text, path, names)
 
 
-def _decode(content: bytes, path: str) -> str:
+def _as_utf8(content: bytes, path: str) -> bytes:
     from charset_normalizer import from_bytes
 
     match = from_bytes(content, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
-    return str(match)
+    return content if match.encoding in ("ascii", "utf_8") and not match.bom else match.output()
 
 
-def _delimited(text: str, path: str, names: Sequence[str]) -> pl.DataFrame:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = text[:2_000_000].split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+def _delimited(text: bytes, path: str, names: Sequence[str]) -> pl.DataFrame:
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    lines = text[:2_000_000].decode(errors="ignore").split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     if not any(line.strip() for line in lines):
         raise InputError(f"{path} is empty. Export it again, with a header and its rows.")
     wanted = {name.strip().casefold() for name in names}
@@ -100,6 +108,7 @@ def _delimited(text: str, path: str, names: Sequence[str]) -> pl.DataFrame:
         cells = {cell.strip(' "') for cell in re.split(f"[{_SEPARATORS}]", line.casefold())} - {""}
         return len(wanted & cells), len(cells) > 1
 
+    check_width(max(max(map(line.count, _SEPARATORS)) for line in lines), path)
     # The header is the line that names most of the expected columns, so a title above it does no harm.
     header = max(lines, key=fitness)
     separator = csv.Sniffer().sniff(header, _SEPARATORS).delimiter if set(header) & set(_SEPARATORS) else ","
@@ -108,10 +117,12 @@ def _delimited(text: str, path: str, names: Sequence[str]) -> pl.DataFrame:
         raise InputError(f"The header of {path} has {listed(twice)} more than once. Give each column its own name.")
     # One spare column catches a row with too many cells, which would otherwise shift values in silence.
     cells = pl.read_csv(
-        (separator * len(columns) + "\n" + text.split("\n", lines.index(header) + 1)[-1] * ("\n" in text)).encode(),
+        text,
         separator=separator,
         has_header=False,
-        infer_schema=False,
+        skip_lines=lines.index(header),
+        schema={f"column_{place}": pl.String for place in range(len(columns) + 1)},
+        missing_columns="insert",
         truncate_ragged_lines=True,
     )[1:]
     *named, spare = cells.get_columns()

@@ -32,7 +32,7 @@ def roles_for(source: Any, given: Mapping[str, Any]) -> Roles:
     if given.get("time") and given.get("label"):
         return Roles.of(given)
     proposed = propose(read_table(source)) | {
-        name: value for name, value in given.items() if value and isinstance(value, str)
+        name: value for name, value in given.items() if isinstance(value, str) and value
     }
     flags = " ".join(
         f"--{name.replace('_', '-')} {shlex.quote(value)}"

@@ -45,7 +45,7 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
                 raise unknown("role", name, cls.__struct_fields__)
             if name in _LISTS:
                 parts = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-                settings[name] = [part for part in parts if part] if isinstance(parts, Iterable) else parts
+                settings[name] = [str(part) for part in parts if part] if isinstance(parts, Iterable) else parts
             elif isinstance(value, timedelta):
                 settings[name] = f"{value.total_seconds():f}s"
         for name, meaning in (("time", "when each prediction was due"), ("label", "the outcome to predict")):

@@ -8,9 +8,8 @@ from typing import Any, Self
 import polars as pl
 
 from walkgate.core.errors import InputError, listed, shown, unknown
-from walkgate.data.files import read_files
+from walkgate.data.files import check_width, read_files
 
-MAX_COLUMNS = 5_000
 MAX_CELL = 100_000
 
 
@@ -64,10 +63,15 @@ def read_table(
         frame, name = read_files(os.fspath(source), names), os.fspath(source)
     else:
         frame, name = from_frame(source, names), "the table"
-    if frame.width > MAX_COLUMNS:
-        raise InputError(f"{name} has {frame.width:,} columns, over the limit of {MAX_COLUMNS:,}. Drop some.")
+    check_width(frame.width, name)
+    if patterns := [
+        column for column in frame.columns if column == "*" or (column.startswith("^") and column.endswith("$"))
+    ]:
+        raise InputError(
+            f"The column name {shown(patterns[0])} of {name} would be read as a pattern. Rename the column."
+        )
     filled = pl.repeat(keep_blank_rows and name == "the table", frame.height, eager=True)
-    for column in frame.get_columns():
+    for column in sorted(frame.get_columns(), key=lambda column: column.dtype == pl.String):
         filled |= (
             column.is_not_null() if column.dtype != pl.String else (column.str.strip_chars() != "").fill_null(False)
         )
@@ -91,6 +95,8 @@ def to_series(values: Any, name: str) -> pl.Series:
     if type(values).__module__.startswith("pandas"):
         if getattr(values.dtype, "tz", None) is not None:
             return pl.Series(name, values.to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
+        if getattr(values.dtype, "storage", None) == "pyarrow":
+            return pl.Series(name, values)
         if values.dtype.kind not in "iufbMm" or type(values.dtype).__module__.startswith("pandas"):
             values = values.to_numpy(dtype=object, na_value=None)
         return _from_array(values.to_numpy() if hasattr(values, "to_numpy") else values, name)

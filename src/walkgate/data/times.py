@@ -66,6 +66,9 @@ def _from_numbers(table: Table, column: str, timezone: str | None) -> pl.Series:
         dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime("%Y%m%d", time_unit="us", strict=False)
         table.refuse(column, dates.is_null() & numbers.is_not_null(), _RULE)
         return _in_zone(table, column, dates, timezone)
+    if numbers.is_between(20_000, 80_000).all():
+        rule = "that may be a spreadsheet's count of days. Format the column as dates, and save it again."
+        table.refuse(column, numbers.is_not_null(), rule)
     scale = pl.coalesce(pl.when(pl.col("number").abs() < limit).then(factor) for limit, factor in EPOCH_SCALES)
     return numbers.to_frame("number").select((pl.col("number") * scale).round().cast(pl.Int64)).to_series()
 

@@ -1,12 +1,15 @@
 """What a single value means. Columns (`cells`) and live signals read values by the same rules."""
 
 import math
+import re
 import unicodedata
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 EMPTY_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+WHOLE_NUMBER = r"^(-?[0-9]+)\.0$"
 TRUTH_WORDS = {"true": 1.0, "false": 0.0}
 
 
@@ -20,12 +23,15 @@ def text_value(value: Any) -> str | None:
         return str(value).lower()
     if not isinstance(value, str):
         return str(int(value)) if isinstance(value, float) and value.is_integer() else text_value(str(value))
-    text = unicodedata.normalize("NFC", value.strip())
+    text = unicodedata.normalize("NFC", value.strip()).replace("\N{NO-BREAK SPACE}", " ")
+    text = re.sub(WHOLE_NUMBER, r"\1", text) if text.endswith(".0") else text
     return None if text.lower() in EMPTY_WORDS else text
 
 
 def number_value(value: Any) -> float:
     """A value as a number; NaN if it is empty. Raises ValueError or TypeError if it is neither."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if isinstance(value, str):
         word = value.strip().lower()
         return math.nan if word in EMPTY_WORDS else TRUTH_WORDS[word] if word in TRUTH_WORDS else float(word)

@@ -16,6 +16,7 @@ PATIENCE = 12
 ROUNDS_UNCHECKED = 30
 """For rows too few to set a check aside."""
 
+_MANY_ROWS, _CREEP = 30_000, 3e-4
 _OBJECTIVES = {"binary": ("binary", "l2"), "number": ("regression", "l2"), "classes": ("multiclass", "multi_logloss")}
 
 
@@ -47,7 +48,9 @@ class LightGBM:
         rows, rounds = Binned.of(sample.X, sample.label, sample.weights, settings), min(most, ROUNDS_UNCHECKED)
         if fold := sample.stopping_fold():
             earlier, later = (rows.take(part, settings) for part in (fold.train, fold.test))
-            rounds = _best_rounds(Booster.start(earlier, settings, later), most)
+            # With many rows the loss creeps down for hundreds of rounds, by amounts that no trial would count.
+            tolerance = _CREEP if len(sample.label) > _MANY_ROWS else 0.0
+            rounds = _best_rounds(Booster.start(earlier, settings, later), most, tolerance)
         # The newest rows matter most, so the model that is kept has seen them.
         booster = Booster.start(rows, settings)
         for _ in range(rounds):
@@ -58,11 +61,12 @@ class LightGBM:
         return Trees(state["lightgbm"], target)
 
 
-def _best_rounds(booster: Booster, most: int) -> int:
+def _best_rounds(booster: Booster, most: int, tolerance: float) -> int:
+    """The rounds up to the last that lowered the checked loss by more than a share of it."""
     best_loss, best = np.inf, 1
     for rounds in range(1, most + 1):
         booster.grow()
-        if (loss := booster.checked_loss()) < best_loss:
+        if (loss := booster.checked_loss()) < best_loss * (1 - tolerance):
             best_loss, best = loss, rounds
         elif rounds - best >= PATIENCE:
             break

@@ -58,6 +58,7 @@ class Encoder(msgspec.Struct, frozen=True):
 
         def with_care(features: Mapping[str, Any]) -> EncodedRow:
             values, absent, unreadable = [], [], []
+            features = {str(name): features[name] for name in features.keys()}  # noqa: SIM118 - a pandas row iterates values
             for name, lookup in zip(names, codes, strict=True):
                 value = math.nan
                 if name not in features:

@@ -28,7 +28,9 @@ def draw(blocks: Iterable[Block]) -> None:
     console, under_heading = Console(highlight=False), True
     console.width = min(console.width, 120)
     for block in blocks:
-        if (drawn := _renderable(block)) is not None:
+        if isinstance(block, Text) and block.text.startswith("walkgate "):  # a command must stay whole, to be pasted
+            console.print(plain(block.text), soft_wrap=True)
+        elif (drawn := _renderable(block)) is not None:
             console.print(*([] if under_heading else [""]), drawn, sep="\n")
             under_heading = isinstance(block, Heading)
 
