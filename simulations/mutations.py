@@ -13,7 +13,7 @@ BREAKS = {
     "the purge by label time": ("splits/forward.py", "group) + 1, known) + gap", "group) + 1, time) + gap", "audit"),
     "the purge by group": ("splits/forward.py", "per_group(np.maximum, time, group) + 1", "time + 1", "splitters"),
     "the purge in trials": ("project/rows.py", "(self.data.time >= as_of) & ", "", "loop"),
-    "the holdout": ("project/rows.py", "self.data.settled & ~self.held_out", "self.data.settled", "loop"),
+    "the holdout": ("project/rows.py", "self.data.settled & ~held_out", "self.data.settled", "loop"),
     "the doubling of units": ("stats/units.py", "(~dependent | (own.units < MIN_UNITS))", "True", "stats"),
     "whole groups in units": (
         "stats/units.py",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from simulations import worlds
 from tests.helpers import codes, configure, days, games, start
-from walkgate import Project, WalkgateError
+from walkgate import Project, WalkgateError, simulate_trades
 from walkgate.core.durations import to_instant
 from walkgate.project.holdout import HELD_OUT
 
@@ -179,3 +179,29 @@ def test_init_overwrites_nothing_and_leaves_nothing_when_it_fails(tmp_path):
     start(tmp_path, TABLE)
     with pytest.raises(WalkgateError, match="already holds a project"):
         start(tmp_path, TABLE)
+
+
+def test_without_an_id_a_recomputed_export_is_refused_instead_of_doubled(tmp_path):
+    table = TABLE.drop("id", "game").with_columns(at=1.7e9 + pl.int_range(900) * 3600)
+    again = table.tail(500).with_columns(pl.col("weak") + 1e-6)
+    with pytest.raises(WalkgateError, match="nearly the same features"):
+        start(tmp_path / "plain", table.head(800), id=None, group=None).add(again)
+    assert counts(start(tmp_path / "by_time", table.head(800), id="at", group=None).add(again)) == (100, 400, 0)
+
+
+def test_a_group_filled_in_later_never_trains_beside_its_held_out_rows(tmp_path):
+    table = TABLE.with_columns(game=pl.int_range(900) // 3)
+    project = start(
+        tmp_path, table.with_columns(game=pl.when(pl.col("noise") > 0).then("game")), features=np.array(["weak"])
+    )
+    project.add(table)
+    rows = project._view().rows
+    assert not set(rows.training.timing.group) & set(rows.data.timing.group[rows.held_out])
+
+
+def test_init_without_roles_proposes_them(tmp_path):
+    with pytest.raises(
+        WalkgateError,
+        match="--time placed_at --label won --known-at settled_at --id trade_id --group game_id --segment sport",
+    ):
+        Project.create(tmp_path, simulate_trades(20))

@@ -486,3 +486,34 @@ def test_replay_matches_a_real_project_and_changes_nothing(tmp_path):
         and [one.at for one in ours.promotions] == promotions
     )
     assert ours.gain_over_never.low > 0 and (policies["never"].deployments, policies["newest"].deployments) == (1, 9)
+
+
+def test_a_trade_that_settles_after_many_nights_still_counts(tmp_path):
+    table = TABLE.with_columns(
+        end=pl.col("at") + pl.when(pl.col("id") == "r001520").then(timedelta(days=20)).otherwise(timedelta(hours=3))
+    )
+    project = start(
+        tmp_path, days(table, 0, 100), {"default": STRONG, "twin": 'column = "good"'}, known_at="end", horizon=None
+    )
+    history = project.retrain().trials[0].rows
+    for day in range(101, 124):
+        project.add(table.filter(pl.col("end") < START + timedelta(days=day)))
+        event = project.retrain()
+    assert event.trials[0].rows == history + 23 * 15
+
+
+def test_a_mistyped_year_is_an_alarm_and_its_correction_frees_the_trial(project):
+    configure(project, {"default": WEAK, "twin": 'column = "poor"'})
+    row = days(TABLE, 100, 101).head(1)
+    project.add(row.with_columns(pl.col("at").dt.offset_by("100y")))
+    assert "far_future_row" in codes(project.retrain())
+    project.add(row)
+    assert not project.retrain().findings
+    assert feed(project, 101, 121)[0].trials[0].rows == 300
+
+
+def test_a_break_or_a_rise_in_volume_is_no_alarm(tmp_path):
+    project = start(tmp_path, days(TABLE, 0, 300).gather_every(8), group=None)
+    project.retrain()
+    project.add(days(games(320, 200, seed=1), 319, 320).with_columns(won=None))
+    assert not [found for found in project.retrain().findings if found.severity == "alarm"]

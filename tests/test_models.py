@@ -58,7 +58,6 @@ def fit(settings, table=TABLE, champions=(), as_of=None, **roles):
         {"model": "logistic", "calibrate": "isotonic", "per_segment": True, "decay": "60d"},
         {"model": "blend", "members": ["lightgbm", {"model": "logistic", "features": ["strong"]}], "calibrate": True},
     ],
-    ids=str,
 )
 def test_a_stored_model_predicts_the_same_and_a_refit_too(settings):
     model, data = fit(settings, segment="sport")
@@ -135,6 +134,14 @@ def test_a_stored_estimator_loads_no_type_that_its_recipe_does_not_name():
     model.predictor.estimator.extra_ = games
     with pytest.raises(WalkgateError, match=r"tests\.helpers\.games.*not loaded"):
         Fitted.from_bytes(model.to_bytes())
+
+
+def test_a_default_spelled_out_is_the_same_recipe():
+    assert (
+        Recipe.of({}).identity
+        == Recipe.of({"model": "LIGHTGBM".lower(), "weights": "latest"}).identity
+        != Recipe(decay="1d").identity
+    )
 
 
 def test_decay_and_half_life():
@@ -214,7 +221,6 @@ def test_the_tuner_anchors_on_the_champion_as_of_the_cut():
         ({"per_segment": True}, "needs the `segment` role"),
         ("no.such:thing", "cannot be imported"),
     ],
-    ids=str,
 )
 def test_a_bad_recipe_says_what_is_wrong(settings, message):
     with pytest.raises(WalkgateError, match=message):

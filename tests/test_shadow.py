@@ -1,6 +1,7 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
@@ -222,3 +223,20 @@ def test_the_real_signals_give_the_verdict_of_an_independent_calculation(data, t
             "saved"
         ]
         assert 2.4 < (one.saved.estimate - one.saved.low) / (daily.std() * len(daily) ** 0.5) < 4.5
+
+
+def test_paper_outcomes_that_stop_are_noticed(project):
+    project.mode("enforce", force=True)
+    played = play(project, days(TABLE, 100, 300))
+    project.add(played.filter(pl.col("allow") | (pl.int_range(3000) < 2550)).drop("allow", "would_allow"))
+    verdict = project.verdict()
+    assert "survivors_only" in codes(verdict) and 2400 < verdict.trades < 2650
+
+
+@pytest.mark.parametrize("at", [pd.NaT, datetime.min.replace(tzinfo=UTC), "soon"], ids=str)
+def test_a_time_that_is_none_is_answered_as_an_error(project, at):
+    with Gate(project.folder) as gate:
+        assert (
+            gate.decide({}, key="k", at=at).to_dict().items()
+            >= {"allow": True, "reason": "error", "logged": True}.items()
+        )

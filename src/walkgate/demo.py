@@ -38,6 +38,7 @@ from walkgate.reports.html import write_html
 from walkgate.reports.pages import report
 from walkgate.stats.scores import auc
 from walkgate.store.config import CONFIG
+from walkgate.store.location import overridden
 
 _FIRST_DAYS, _MONTHS, _LIVE_DAYS = 150, 5, 120
 _ROLES: dict[str, Any] = SIMULATED_ROLES
@@ -62,6 +63,10 @@ class Demo(Result, frozen=True):
 
 
 def run_demo(folder: Path | None = None, progress: Progress = quiet) -> Demo:
+    if overridden("store") or overridden("archive"):
+        raise InputError(
+            "WALKGATE_STORE or WALKGATE_ARCHIVE is set, and the demo must not write there. Unset it first."
+        )
     folder = folder or Path(tempfile.mkdtemp(prefix="walkgate-demo-"))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder, and the demo overwrites nothing. Name a new one.")

@@ -2,9 +2,7 @@
 
 import functools
 import inspect
-import io
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -55,6 +53,7 @@ _ROLES = {
     "date_order": ("ORDER", "day_first or month_first, for dates like 03/04/2026."),
 }
 _FOLDER = typer.Option("-C", metavar="DIR", help="The project's folder; the current one by default.")
+_HTML = typer.Option(metavar="FILE", help="Also write the result as one HTML file.")
 _JOBS = typer.Option(
     metavar="N", help="Fit in N processes; 1 is one fit at a time. By default, a thread for each core."
 )
@@ -91,10 +90,14 @@ def command(
         parameters.append(
             _option("as_json", Annotated[bool, typer.Option("--json", help="Print one JSON object.")], False)
         )
+        if inspect.signature(function).return_annotation is not None:
+            parameters.append(_option("html", Annotated[Path | None, _HTML]))
         parameters.append(_option("context", typer.Context))
 
         @functools.wraps(function)
-        def run(context: typer.Context, as_json: bool, folder: Path | None = None, **given: Any) -> None:
+        def run(
+            context: typer.Context, as_json: bool, folder: Path | None = None, html: Path | None = None, **given: Any
+        ) -> None:
             with _reported(as_json):
                 with _progress() as progress, workers(*(given.pop(name) for name in ("jobs", "cluster") if fits)):
                     if "roles" in own:
@@ -106,6 +109,10 @@ def command(
                         given["project"] = _open(folder, progress)
                     result = function(**given)
                 if result is not None:
+                    if html is not None:
+                        from walkgate.reports.html import write_html
+
+                        write_html(result, html)
                     emit(result, as_json)
             if any(found.severity == "alarm" for found in getattr(result, "findings", ())):
                 raise typer.Exit(ALARM)
@@ -192,12 +199,3 @@ def _before(
     ] = False,
 ) -> None:
     context.obj = folder
-
-
-def main() -> None:
-    # Fits run side by side, one to a core; a BLAS thread pool would only add start-up time and contention.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    app(prog_name="walkgate")

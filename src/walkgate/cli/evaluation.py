@@ -56,7 +56,6 @@ def audit(
     segments: Annotated[bool, Option("--segments", help="Also test a model for each segment.")] = False,
     placebo: Annotated[bool, Option("--placebo", help="Also run on labels shifted in time.")] = False,
     forecasts: Annotated[Path | None, Option(metavar="FILE", help="Write the out-of-fold forecasts here.")] = None,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the result as one HTML file.")] = None,
 ) -> "Result":
     """How good is the model really? Shuffled, whole-group and walk-forward scores, side by side.
 
@@ -82,10 +81,6 @@ def audit(
     )
     if forecasts:
         write_table(result.forecasts, forecasts)
-    if html:
-        from walkgate.reports.html import write_html
-
-        write_html(result, html)
     return result
 
 

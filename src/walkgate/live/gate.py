@@ -244,8 +244,11 @@ def _instant(at: Any, timezone: str | None) -> int:
         at = datetime.fromisoformat(at.strip())
     if isinstance(at, date):
         moment = at if isinstance(at, datetime) else datetime.fromisoformat(at.isoformat())
-        return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone) if timezone else UTC))
-    instant: int = round(at * epoch_scale(at))
-    if not 0 <= instant < 10**16:
-        raise ValueError(f"`at` is {at}, which is no time since 1970")
+        instant = to_instant(
+            moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone) if timezone else UTC)
+        )
+    else:
+        instant = round(at * epoch_scale(at))
+    if not -(10**16) < instant < 10**16:
+        raise ValueError(f"`at` is {at}, which is no time within 300 years of 1970")
     return instant

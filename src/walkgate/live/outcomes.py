@@ -22,11 +22,12 @@ def last_decisions(log: DecisionLog, trades: pl.DataFrame, within: int) -> pl.Da
     return pl.concat(found).unique("trade", keep="last").sort("trade")
 
 
-def enforced_keys(log: DecisionLog, since: int) -> tuple[int, int]:
-    """How many keys were allowed, and how many blocked, while enforcing; counted a day at a time."""
-    allowed = blocked = 0
+def enforced_keys(log: DecisionLog, since: int) -> dict[int, tuple[int, int]]:
+    """By week since 1970, how many keys were allowed and how many blocked while enforcing; counted a day at a time."""
+    weeks: dict[int, tuple[int, int]] = {}
     for day, paths in log.files().items():
         if (day + 1) * DAY > since:
-            last = log.day(day, paths, pl.col("mode") == "enforce").group_by("key").agg(pl.col("allow").any())["allow"]
-            allowed, blocked = allowed + int(last.sum()), blocked + int((~last).sum())
-    return allowed, blocked
+            keys = log.day(day, paths, pl.col("mode") == "enforce").group_by("key").agg(pl.col("allow").any())["allow"]
+            allowed, blocked = weeks.get(day // 7, (0, 0))
+            weeks[day // 7] = allowed + int(keys.sum()), blocked + int((~keys).sum())
+    return weeks

@@ -97,7 +97,9 @@ class _Matched:
 
     def shadow(self, trades: Trades, value: str) -> Shadow:
         blocked = ~self.decisions["would_allow"].to_numpy()
-        return Shadow(trades.values[value][self.position], blocked, self.weight, trades.data.timing.take(self.position))
+        values, timing = trades.values[value], trades.data.timing.take(self.position)
+        before = np.nan_to_num(values[: self.position.min()], posinf=0, neginf=0)
+        return Shadow(values[self.position], blocked, self.weight, timing, float(np.abs(before).max(initial=0)))
 
     def worth(self, trades: Trades, value: str, *, with_means: bool = False) -> Worth:
         return self.shadow(trades, value).worth(with_means=with_means) if len(self.position) else Worth()
@@ -144,19 +146,19 @@ def _weights(log: DecisionLog, decisions: pl.DataFrame, found: list[Finding]) ->
     if not enforced.any():
         return weight
     stopped = enforced & ~decisions["allow"].to_numpy()
-    allowed_keys, blocked_keys = enforced_keys(log, int(decisions["at"].to_numpy()[enforced].min()))
-    coverage = np.count_nonzero(enforced & ~stopped) / max(allowed_keys, 1)
-    if np.count_nonzero(stopped) >= 0.8 * min(coverage, 1) * blocked_keys:
-        return weight
-    share = decisions["explore"].to_numpy()
-    explored = (decisions["reason"] == "explored").to_numpy()
+    at, share = decisions["at"].to_numpy(), decisions["explore"].to_numpy()
+    # Week by week, or months of paper outcomes would hide that they have stopped.
+    uncovered = np.zeros(len(at), dtype=bool)
+    for week, (allowed_keys, blocked_keys) in enforced_keys(log, int(at[enforced].min())).items():
+        then = enforced & (at // (7 * DAY) == week)
+        expected = min(np.count_nonzero(then & ~stopped) / max(allowed_keys, 1), 1) * blocked_keys
+        if np.count_nonzero(then & stopped) < 0.8 * expected - 2 * math.sqrt(expected) * (then & stopped).any():
+            uncovered |= then
+    explored = uncovered & (decisions["reason"] == "explored").to_numpy()
     weight[explored] = 1 / share[explored]
-    weight[stopped | (enforced & (share == 0))] = 0
-    if blind := np.count_nonzero(enforced & (share == 0)):
-        message = (
-            f"While enforcing, {blocked_keys:,} signals were blocked and {np.count_nonzero(stopped):,} of them have an outcome. "
-            f"The {blind:,} trades of that period are survivors, and get no verdict."
-        )
+    weight[uncovered & (stopped | (share == 0))] = 0
+    if blind := np.count_nonzero(uncovered & (share == 0)):
+        message = f"Blocked signals had no outcomes, so {blind:,} trades made while enforcing are survivors, and get no verdict."
         found.append(
             finding(
                 "survivors_only", message, "Import paper outcomes for blocked signals, or set `explore` under [gate]."

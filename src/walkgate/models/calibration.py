@@ -31,7 +31,9 @@ def learn_curve(method: str, forecasts: Forecasts) -> State:
     if len(forecasts) < _LEAST_ROWS or not np.ptp(label):
         return {}
     if method == "sigmoid":
-        return {"coefficients": solve(_scores(prediction, target), label, None, target, 0).tolist()}
+        coefficients = solve(_scores(prediction, target), label, None, target, 0)
+        # A slope under zero would turn the ranking upside down on the strength of a few unlucky folds.
+        return {"coefficients": coefficients.tolist()} if np.trace(coefficients[1:]) > 0 else {}
     from scipy.optimize import isotonic_regression
 
     # Pooled into bins first, so that a few rows at either end cannot yield a 0 or a 1.

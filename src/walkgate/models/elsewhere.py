@@ -1,29 +1,13 @@
 """Fitting on a worker, which must run the same code, or its results would differ from this host's."""
 
-import copyreg
 from collections.abc import Callable, Sequence
-from functools import cache, partial
-from typing import Any
+from functools import cache
 
 from walkgate.core.parallel import Outcome, WorkersFailed, afar, is_remote
 from walkgate.models.recipe import Recipe
 from walkgate.models.registry import code_digest
 
 _LIBRARIES = ("walkgate", "numpy", "scipy", "lightgbm", "scikit-learn", "xgboost", "xgboost-cpu")
-
-
-def _pickled(recipe: Recipe) -> tuple[Any, ...]:
-    """A recipe's identity omits a setting only if it is the very default object, which a plain pickle would copy."""
-    default = Recipe()
-    given = {
-        name: value
-        for name in recipe.__struct_fields__
-        if (value := getattr(recipe, name)) is not getattr(default, name)
-    }
-    return partial(Recipe, **given), ()
-
-
-copyreg.pickle(Recipe, _pickled)
 
 
 @cache

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from walkgate.core.durations import parse_duration
 from walkgate.core.errors import InputError, unknown
 from walkgate.data.target import Target
 
 
-class Recipe(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """docs/models.md explains each setting."""
 
     model: Any = "lightgbm"
@@ -33,7 +33,7 @@ class Recipe(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     def of(cls, given: Any, where: str = "the recipe") -> Self:
         """A checked recipe from a table of settings, or from a model alone."""
         if isinstance(given, Recipe):
-            given = msgspec.structs.asdict(given)
+            given = asdict(given)
         settings = dict(given) if isinstance(given, Mapping) else {} if given is None else {"model": given}
         for name in settings:
             if name not in cls.__struct_fields__:
@@ -90,8 +90,10 @@ class Recipe(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
     @property
     def identity(self) -> str:
-        """A hash of the settings and the resolved features."""
-        return hashlib.sha256(msgspec.json.encode(self, order="sorted", enc_hook=repr)).hexdigest()[:12]
+        """A hash of the resolved features and of the settings that differ from their defaults."""
+        default, settings = Recipe(), asdict(self) | {"members": tuple(member.identity for member in self.members)}
+        changed = {name: value for name, value in settings.items() if value != getattr(default, name)}
+        return hashlib.sha256(msgspec.json.encode(changed, order="sorted", enc_hook=repr)).hexdigest()[:12]
 
 
 def prediction_columns(name: str, target: Target) -> list[str]:

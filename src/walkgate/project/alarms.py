@@ -8,7 +8,7 @@ from datetime import datetime
 import msgspec
 import numpy as np
 
-from walkgate.core.durations import DAY, format_duration, parse_duration, to_instant
+from walkgate.core.durations import DAY, format_duration, parse_duration, to_datetime, to_instant
 from walkgate.core.errors import listed
 from walkgate.core.findings import Finding, finding
 from walkgate.evaluation.validation import Validation
@@ -25,6 +25,8 @@ from walkgate.store.versions import Version
 _BY_CHANCE = 1e-5
 _LIVE_SPAN, _LIVE_ROWS = 30 * DAY, 1_000
 _REMEMBERED_REPORTS = 100
+_QUIET_BLOCKS = 8
+_FAR = 330 * DAY
 
 
 def _usual_wait(rows: ProjectRows) -> int:
@@ -42,11 +44,13 @@ def holdout_stalled(rows: ProjectRows, holdout: Holdout) -> list[Finding]:
         return []
     data = rows.data
     since = data.row > data.row.max(initial=-1, where=rows.held_out)
-    unit = data.timing.group if holdout.by_group and data.timing.group is not None else data.time // holdout.block
-    earlier = unit[~since] if not since.all() else unit
-    sizes = np.unique(earlier, return_counts=True)[1]
-    # In rows, not groups: new rows that all share one group are the likeliest cause.
-    if since.sum() <= _unlucky_run(holdout) * (sizes**2).sum() / sizes.sum():
+    if holdout.by_group and data.timing.group is not None:
+        # In rows, not groups: new rows that all share one group are the likeliest cause.
+        sizes = np.unique(data.timing.group[~since] if not since.all() else data.timing.group, return_counts=True)[1]
+        draws = since.sum() * sizes.sum() / (sizes**2).sum()
+    else:
+        draws = len(np.unique(data.time[since] // holdout.block))
+    if draws <= _unlucky_run(holdout):
         return []
     message = f"The holdout has not grown in the last {int(since.sum()):,} rows, which chance does not explain."
     return [finding("holdout_stalled", message, "Check that new rows have their own `group` and `time`.")]
@@ -63,15 +67,32 @@ def identical_report(ledger: Ledger, validation: Validation, rows: ProjectRows, 
     ledger.reports = [*(report for report in ledger.reports if report is not older), older or tonight][
         -_REMEMBERED_REPORTS:
     ]
-    # For a while, new rows may all be pending or held out.
-    if older is None or not (
-        returned or tonight.newest_row - older.newest_row > 8 * max(holdout.block, DAY) + _usual_wait(rows)
-    ):
+    if older is None:
+        return []
+    # For a few days, new rows may all be pending or held out.
+    due = rows.data.time[
+        (rows.data.time > older.newest_row) & (rows.data.time <= tonight.newest_row - _usual_wait(rows))
+    ]
+    if not returned and len(np.unique(due // max(holdout.block, DAY))) <= _QUIET_BLOCKS:
         return []
     message = (
         f"Tonight's validation report is identical to the one after import {older.last_import}, though rows changed."
     )
     return [finding("identical_report", message, "Check that the export is fresh, and that its labels are filled in.")]
+
+
+def far_future_row(rows: ProjectRows, now: datetime) -> list[Finding]:
+    """One mistyped year would make every later row look like history."""
+    time = rows.data.time[rows.data.settled]
+    beyond = time > to_instant(now) + DAY
+    if not beyond.any() or beyond.all() or time[beyond][0] - time[~beyond][-1] < _FAR:
+        return []
+    message = f"{int(beyond.sum()):,} settled rows are dated {to_datetime(time[beyond][0]):%Y-%m-%d} or later, far ahead of the rest."
+    return [
+        finding(
+            "far_future_row", message, "Import them again with the right time. Until then, trials count no new row."
+        )
+    ]
 
 
 def live_score_low(ledger: Ledger, live: Paired, rows: ProjectRows) -> list[Finding]:

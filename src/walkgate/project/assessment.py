@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from walkgate.core.findings import Finding
+from walkgate.data.dataset import Dataset
 from walkgate.evaluation import variations
 from walkgate.evaluation.features import screen_features
 from walkgate.evaluation.leaks import find_leak
@@ -127,7 +128,7 @@ class Assessor:
         return self.made.assessments[key]
 
     def _assess(self, recipe: Recipe) -> Assessment:
-        training, forecasts, settings = self.rows.training, self.forecasts(recipe), self._config.validation
+        training, forecasts, floor = self.rows.training, self.forecasts(recipe), self.floor
         validation = summarise(training, self.folds, forecasts)
         found = validation_findings(validation, forecasts, self.cuts_moved)
         if not validation.usable_folds:
@@ -136,7 +137,6 @@ class Assessor:
         alone = screen_features(training, self.folds, recipe.features)
         leak = find_leak(self._fitter, recipe, training, self.folds, forecasts, alone, self._config.data.trust)
         metric = METRICS[validation.metric]
-        floor = settings.min_auc if metric.name == "auc" else settings.min_r2
         latest = training.select(recipe.features).take(np.arange(len(training))[-_LATEST_ROWS:])
         newest = self.fit(recipe).predict(latest.columns)
         failures = {
@@ -150,12 +150,20 @@ class Assessor:
         failure = next((reason for reason, failed in failures.items() if failed), None)
         return Assessment(validation, failure, [*([leak] if leak else []), *found])
 
+    @property
+    def floor(self) -> float:
+        settings = self._config.validation
+        return settings.min_r2 if self.rows.data.target.kind == "number" else settings.min_auc
+
+    def shuffled(self, recipe: Recipe) -> Estimate:
+        return variations.shuffled_score(self._fitter, recipe, self._earlier(recipe), variations.ROUGH_TESTED)
+
     def group_holdout(self, recipe: Recipe) -> Estimate:
-        """On the rows before the last cut, which stay the same from night to night."""
-        if not self.folds:
-            return Estimate()
-        earlier = self.rows.training.select(recipe.features).take(self.folds[-1].train)
-        return variations.group_holdout_score(self._fitter, recipe, earlier, variations.ROUGH_TESTED)
+        return variations.group_holdout_score(self._fitter, recipe, self._earlier(recipe), variations.ROUGH_TESTED)
+
+    def _earlier(self, recipe: Recipe) -> Dataset:
+        """The rows before the last cut, which stay the same from night to night, and so need no new fits."""
+        return self.rows.training.select(recipe.features).take(self.folds[-1].train)
 
     def decay_effect(self, recipe: Recipe) -> variations.DecayEffect:
         return variations.decay_effect(self._fitter, recipe, self.rows.training, self.folds, self.forecasts(recipe))

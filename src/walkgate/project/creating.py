@@ -9,6 +9,7 @@ from walkgate.core.errors import BusyError, InputError
 from walkgate.core.findings import worst_first
 from walkgate.data.cells import is_time_like
 from walkgate.data.load import horizon_findings, in_order, load
+from walkgate.data.proposals import roles_for
 from walkgate.data.roles import Roles
 from walkgate.data.table import read_table
 from walkgate.evaluation.table_checks import table_findings
@@ -33,7 +34,7 @@ def _record(merged: Merged, number: int, now: datetime) -> row_log.Import:
 
 def create(folder: Path, source: Any, given: dict[str, Any], share: float, salt: str, now: datetime) -> Imported:
     """Nothing is written until the table has passed every check."""
-    configured, given = (folder / CONFIG).exists(), {name: value for name, value in given.items() if value}
+    configured, given = (folder / CONFIG).exists(), {name: value for name, value in given.items() if value is not None}
     if holds_project(folder):
         raise InputError(
             f"{folder} already holds a project, or names a store that does. Add rows with `walkgate import`, or choose "
@@ -41,7 +42,7 @@ def create(folder: Path, source: Any, given: dict[str, Any], share: float, salt:
         )
     if configured and given and Roles.of(given) != read_config(folder).data:
         raise InputError(f"{folder} already has a {CONFIG} with other roles. Give no roles to use those, or remove it.")
-    roles = read_config(folder).data if configured else Roles.of(given)
+    roles = read_config(folder).data if configured else roles_for(source, given)
     loaded = load(source, roles)
     check_groups(loaded.data.time, loaded.data.timing.group, str(roles.group))
     holdout, overlap = plan_holdout(loaded, share, salt)

@@ -9,6 +9,7 @@ from walkgate.data.table import Table
 from walkgate.store.ledger import Origin
 from walkgate.store.row_log import ROW
 
+_MANY_TWINS = 5
 _AMBIGUOUS = (
     "several rows share that time, group, key and features, and it is not clear which stored one this updates. "
     "Import all of them together, or start a project with an `id`."
@@ -53,8 +54,37 @@ def match(table: Table, new: pl.DataFrame, stored: pl.DataFrame, origin: Origin)
         )
         pairs.append(_pair(incoming.sort(list(alias.values())), older, keys))
         incoming, older = incoming.join(pairs[-1], on="place", how="anti"), older.join(pairs[-1], on=ROW, how="anti")
+    moment = [alias[name] for name in (roles.time, roles.group, roles.key) if name in origin.identity]
+    if stored.select(
+        pl.struct(stored[name] for name in origin.identity if alias[name] in moment).is_unique().all()
+    ).item():
+        _refuse_recomputed(
+            table,
+            incoming.join(older, on=moment, nulls_equal=True),
+            [one for one in identity if one not in moment],
+            roles.time,
+        )
     found = pl.concat(pairs)
     return pl.repeat(None, new.height, dtype=pl.Int64, eager=True).scatter(found["place"], found[ROW]).alias(ROW)
+
+
+def _refuse_recomputed(table: Table, twins: pl.DataFrame, features: Sequence[str], time: str) -> None:
+    """New rows that all but equal stored ones at the same moments are an export computed anew, and would double them."""
+    if twins.height < _MANY_TWINS or not features:
+        return
+
+    def alike(name: str) -> pl.Expr:
+        new, old = pl.col(name), pl.col(f"{name}_right")
+        near = (new - old).abs() <= 0.01 * old.std() if twins[name].dtype.is_numeric() else pl.lit(False)
+        return new.eq_missing(old) | near.fill_null(False)
+
+    close = twins.filter(pl.mean_horizontal(map(alike, features)) > 0.75)["place"]
+    if len(close) >= max(_MANY_TWINS, twins.height / 2):
+        rule = (
+            "a stored row has that time and nearly the same features, and without an id this would count as another. "
+            f"Leave out rows that are stored already, or start a project with an `id`, which may be {time!r} itself."
+        )
+        table.refuse(time, pl.int_range(table.frame.height, eager=True).is_in(close.cast(pl.Int64).implode()), rule)
 
 
 def _pair(incoming: pl.DataFrame, older: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

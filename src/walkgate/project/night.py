@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import datetime
 
-from walkgate.core.durations import format_duration, to_datetime
+from walkgate.core.durations import DAY, format_duration, to_datetime
 from walkgate.core.errors import StoreError, WalkgateError
 from walkgate.core.findings import Finding, finding
 from walkgate.core.parallel import each
@@ -14,12 +14,14 @@ from walkgate.project import results
 from walkgate.project.assessment import Assessment, Assessor
 from walkgate.project.entries import entry_of
 from walkgate.project.results import Action, Event
+from walkgate.project.rows import ProjectRows
 from walkgate.project.shelf import LIVE, Shelf, no_forecasts
 from walkgate.project.trials import Terms, Trials
 from walkgate.stats.scores import METRICS
 from walkgate.store.ledger import Entry, Fit, Ledger, Served, Trial, Validated
 
 KEPT_NIGHTS = 14
+_WEEK = 7 * DAY
 
 
 class Night:
@@ -41,6 +43,7 @@ class Night:
         for entry in entries:
             ledger.entries[entry.id] = entry
         earlier = {trial.number for trial in ledger.trials if trial.closed is not None}
+        ledger.rewind(self._rows.frontier[0])
         self._forecast_live()
         action, reason = self._first_champion(entries) if ledger.champion is None else (None, "")
         assessment = None
@@ -65,6 +68,7 @@ class Night:
             findings=tuple(self._findings),
             data_time=to_datetime(self._rows.frontier[0]) if self._rows.data.settled.any() else None,
             candidate=results.candidate(ledger),
+            floor=self.assessor.floor,
             walk_forward=assessment.validation if assessment else None,
             learned={
                 ledger.name(id): model.learned
@@ -246,13 +250,27 @@ class Night:
             ledger.fits.append(self._fit)
         ledger.cuts, ledger.cuts_moved = self.assessor.cuts, self.assessor.cuts_moved
         ledger.frontier = self._rows.frontier
-        first_kept = max(len(ledger.fits) - KEPT_NIGHTS, 0)
-        if ledger.open_trials:
-            usable = [place for place, fit in enumerate(ledger.fits) if fit.as_of <= self._rows.frontier[0]]
-            first_kept = min(first_kept, usable[-1] if usable else 0)
-        ledger.fits = ledger.fits[first_kept:]
+        ledger.fits = _fits_to_keep(ledger, self._rows)
         kept = {*(number for fit in ledger.fits for number in fit.versions.values()), *ledger.serving_order[:2]}
         ledger.served = [one for one in ledger.served if one.version in kept]
+
+
+def _fits_to_keep(ledger: Ledger, rows: ProjectRows) -> list[Fit]:
+    """The last nights' fits, and those that an open trial may yet need for a row that is slow to arrive."""
+    fits, newest = ledger.fits, rows.frontier[0]
+    kept = set(range(max(len(fits) - KEPT_NIGHTS, 0), len(fits)))
+    for trial in ledger.open_trials:
+        pairs = [place for place, fit in enumerate(fits) if {trial.champion, trial.challenger} <= fit.versions.keys()]
+        # The opening pair may forecast any later row; one a week is fresher, as far back as a label has ever lagged.
+        longest = 0 if rows.data.timing.delay is None else int(rows.data.timing.delay.max())
+        weekly = {
+            fits[place].as_of // _WEEK: place
+            for place in reversed(pairs)
+            if fits[place].as_of > newest - longest - _WEEK
+        }
+        usable = [place for place in pairs if fits[place].as_of <= newest]
+        kept |= {*pairs[:1], *weekly.values(), *(place for place in pairs if not usable or place >= usable[-1])}
+    return [fits[place] for place in sorted(kept)]
 
 
 def kept_versions(ledger: Ledger) -> set[int]:

@@ -23,6 +23,7 @@ def status(view: Snapshot, log: DecisionLog, now: datetime) -> Status:
     found = worst_first(
         [*faults, *view.standing_findings(version, now), *live_findings(view, log, now), *ledger.findings]
     )
+    logged = log.count()
     return Status(
         rows=len(rows.data),
         holdout_rows=int(rows.held_out.sum()),
@@ -31,14 +32,14 @@ def status(view: Snapshot, log: DecisionLog, now: datetime) -> Status:
         champion=results.serving(ledger, version.number if version else None),
         candidate=results.candidate(ledger),
         mode=view.enforcement.mode,
-        decisions=log.count(),
+        decisions=logged,
         trials=tuple(results.trial_result(ledger, trial) for trial in ledger.open_trials),
         findings=found,
-        next_step=_next_step(view, found),
+        next_step=_next_step(view, found, logged),
     )
 
 
-def _next_step(view: Snapshot, found: tuple[Finding, ...]) -> str:
+def _next_step(view: Snapshot, found: tuple[Finding, ...], logged: int) -> str:
     if found and found[0].severity == "alarm":
         return found[0].fix
     if view.ledger.seen != fingerprint(view):
@@ -46,6 +47,8 @@ def _next_step(view: Snapshot, found: tuple[Finding, ...]) -> str:
     for one in found:
         if one.code in ("leak_suspected", "no_champion", "pinned"):
             return one.fix
+    if logged and view.enforcement.mode == "shadow":
+        return "Keep importing outcomes, and ask `walkgate verdict` weekly. Once it says enforce, run `walkgate mode enforce`."
     if not view.ledger.open_trials:
         return "Keep importing and retraining. To try an idea, add a recipe to walkgate.toml."
     return "Keep importing and retraining: the open trials need more rows."

@@ -74,6 +74,8 @@ class Event(Result, frozen=True):
     """The time of the newest settled row."""
     candidate: Champion | None = None
     walk_forward: Validation | None = None
+    floor: float | None = None
+    random: Estimate | None = None
     group_holdout: Estimate | None = None
     decay: DecayEffect | None = None
     segments: tuple[SegmentResult, ...] = ()

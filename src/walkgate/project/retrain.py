@@ -79,6 +79,7 @@ def retrain(view: Snapshot, log: DecisionLog, now: datetime, progress: Progress)
 
 def _with_comparisons(event: Event, assessor: Assessor, champion: Entry, found: list[Finding]) -> Event:
     comparisons = {
+        "random": assessor.shuffled,
         "group_holdout": assessor.group_holdout,
         "decay": assessor.decay_effect,
         "segments": assessor.segments,

@@ -55,7 +55,9 @@ class ProjectRows:
 
     @cached_property
     def trains(self) -> Bools:
-        return self.data.settled & ~self.held_out
+        # By group, since a group that was filled in later may hold rows of both kinds.
+        held_out = per_group(np.maximum, self.held_out.astype(np.int64), self.data.timing.group).astype(np.bool_)
+        return self.data.settled & ~held_out
 
     @cached_property
     def training(self) -> Dataset:

@@ -103,6 +103,7 @@ class Snapshot:
         """What holds now, whether or not a night has run."""
         found = [
             *alarms.holdout_stalled(self.rows, self.origin.holdout),
+            *alarms.far_future_row(self.rows, now),
             *alarms.staleness(self.imports, self.rows, self.config, version, now),
             *alarms.champion_findings(self.ledger, self.config, self.entries),
             *self.changed_verdicts(self.rows),

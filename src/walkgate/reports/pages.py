@@ -94,8 +94,8 @@ def _validation(project: Project, query: Query) -> Iterator[Block]:
     yield Headline(
         f"Rows up to {day(night.data_time)}", said, "good" if forward.low > METRICS[forward.metric].chance else "unsure"
     )
-    yield from validation.splits(forward, getattr(night, "random", None), night.group_holdout)
-    yield from validation.folds(forward, getattr(night, "floor", None))
+    yield from validation.splits(forward, night.random, night.group_holdout)
+    yield from validation.folds(forward, night.floor)
     yield from validation.losses(forward)
     yield from validation.segments(night.segments, forward.metric)
     yield from validation.decay(night.decay)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from walkgate.project.backup import Backup
+from walkgate.project.moving import Moved
 from walkgate.project.replay import Replay
 from walkgate.project.results import Champion, Event, History, Imported, ModeChange, Predictions, Status, TrialResult
 from walkgate.reports import validation
@@ -75,8 +76,8 @@ def _(result: Imported) -> Iterator[Block]:
 def _(event: Event) -> Iterator[Block]:
     yield Headline(event.action.replace("_", " "), event.reason, _TONES.get(event.action, "plain"))
     if event.walk_forward and event.walk_forward.folds:
-        yield from validation.splits(event.walk_forward, None, event.group_holdout)
-        yield from validation.folds(event.walk_forward)
+        yield from validation.splits(event.walk_forward, event.random, event.group_holdout)
+        yield from validation.folds(event.walk_forward, event.floor)
         yield from validation.decay(event.decay)
         yield from validation.segments(event.segments, event.walk_forward.metric)
     for name, choices in event.learned.items():
@@ -187,6 +188,11 @@ def _(result: Replay) -> Iterator[Block]:
 @layout.register
 def _(result: ModeChange) -> Iterator[Block]:
     yield Headline(result.mode, result.reason, "unsure" if result.forced else "plain")
+
+
+@layout.register
+def _(result: Moved) -> Iterator[Block]:
+    yield Headline("done", result.reason, "good")
 
 
 @layout.register

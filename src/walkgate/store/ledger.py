@@ -164,5 +164,14 @@ class Ledger(msgspec.Struct):
         self.reigns.append((now, entry.id))
         self.candidate = self.validated = None
 
+    def rewind(self, now: int) -> None:
+        """Data time runs back only when a mistyped time is corrected. Nothing may then wait for that time."""
+        self.reigns = [(min(since, now), entry) for since, entry in self.reigns]
+        for trial in self.trials:
+            if trial.closed is None and trial.opened > now:
+                trial.closed, trial.closed_by = now, "it opened at a time that has since been corrected"
+            elif trial.closed is not None:
+                trial.closed = min(trial.closed, now)
+
     def serve(self, served: Served) -> None:
         self.served = [*(one for one in self.served if one.version != served.version), served]

@@ -28,7 +28,8 @@ from walkgate.kits.baseball.store import Store
 from walkgate.kits.feeds.client import Network
 from walkgate.project.project import Clock, Place, Project, wall_clock
 from walkgate.project.results import Imported
-from walkgate.store.config import CONFIG, DATABASE
+from walkgate.store.config import CONFIG
+from walkgate.store.home import holds_project
 
 _LEAST_GAMES = 100
 _STALENESS = ("stale_rows", "stale_labels", "champion_old")
@@ -38,7 +39,7 @@ _WINTER_MONTHS = (10, 11, 12, 1, 2, 3, 4)
 def init(folder: Place, gamelogs: Paths, *, clock: Clock = wall_clock, progress: Progress = quiet) -> Update:
     """Start a project from Retrosheet's logs, and retrain once. A walkgate.toml that is already there is used."""
     folder = Path(folder).resolve()
-    if (folder / DATABASE).exists():
+    if holds_project(folder):
         raise InputError(f"{folder} already holds a project. Run `walkgate baseball update`, or choose another folder.")
     progress("reading the game logs")
     games = read_game_logs(gamelogs)

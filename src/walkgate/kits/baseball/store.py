@@ -2,16 +2,16 @@
 
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import date
 from pathlib import Path
 
 import msgspec
 import polars as pl
-from filelock import FileLock, Timeout
 
 from walkgate.core.atomic import replacing
-from walkgate.core.errors import BusyError, InputError, StoreError, shown
+from walkgate.core.errors import InputError, StoreError, shown
+from walkgate.core.locks import alone
 from walkgate.kits.baseball import GAMES_FILE
 from walkgate.kits.baseball.games import SCHEMA
 from walkgate.kits.baseball.linking import Linked, link
@@ -34,20 +34,9 @@ class Store:
         self._folder = self._games.parent
         self._cursor = self._folder / "fetched_through.json"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[None]:
         """Held from reading a file to writing it back."""
-        lock = FileLock(self._project / "baseball.lock", timeout=_WAIT)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise BusyError(f"Another baseball command is writing to {self._folder}. Wait for it to finish.") from None
-        except OSError as error:
-            raise StoreError(f"Cannot lock {self._project}: {error.strerror}. Check its permissions.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+        return alone(self._project, "baseball", _WAIT)
 
     def games(self) -> pl.DataFrame:
         if not self._games.exists():

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 import polars as pl
-from filelock import FileLock, Timeout
 
 from walkgate.core.atomic import replacing
-from walkgate.core.errors import BusyError, InputError, StoreError, listed
+from walkgate.core.errors import InputError, StoreError, listed
 from walkgate.core.findings import Finding, worst_first
+from walkgate.core.locks import alone
 from walkgate.core.results import Result
 from walkgate.data.export import write_table
 from walkgate.data.table import read_table
@@ -118,30 +118,13 @@ def archive(out: Place, shape: Shape) -> Iterator[Archive]:
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"A feed writes CSV or Parquet, so {path.name} will not do. End its name in .csv or .parquet.")
     work = path.with_name(f".{path.name}.feed")
-    with locked(work / "lock", wait=0):
+    with alone(work, "fetch"):
         store = Archive(path, shape, work)
         try:
             yield store
             store.merge(create=True)
         finally:
             store.merge()
-
-
-@contextmanager
-def locked(path: Path, wait: float) -> Iterator[None]:
-    lock = FileLock(path, timeout=wait)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise BusyError(f"Another feed holds {path}. Wait for it to finish.") from None
-    except OSError as error:
-        raise StoreError(
-            f"Cannot write in {path.parent}: {error.strerror}. Check the path and its permissions."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def read_json(path: Path, shape: Any, default: Any) -> Any:

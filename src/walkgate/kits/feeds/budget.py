@@ -6,8 +6,9 @@ from datetime import UTC
 from pathlib import Path
 
 from walkgate.core.findings import Finding
+from walkgate.core.locks import alone
 from walkgate.core.results import Progress
-from walkgate.kits.feeds.archive import locked, read_json, write_json
+from walkgate.kits.feeds.archive import read_json, write_json
 from walkgate.kits.feeds.client import FeedError
 from walkgate.kits.handover import Clock
 
@@ -59,7 +60,7 @@ class Credits:
             yield Finding("budget_low", "warning", message, "Calls stop at the budget, until 00:00 UTC.")
 
     def _charge(self, credits: float, limit: int | None) -> None:
-        with locked(self.usage.with_name(f"{self.usage.name}.lock"), wait=30):
+        with alone(self.usage.parent, self.usage.name, 30):
             days = read_json(self.usage, dict[str, float], {})
             spent = days.get(self._day, 0)
             if limit is not None and spent + credits > limit:

@@ -56,9 +56,8 @@ def last_quotes(quotes: Quotes, starts: pl.DataFrame) -> pl.DataFrame:
     start = np.full(max(event.max(initial=0), traded.max()) + 1, -NEVER)
     start[traded] = starts["starts_at"].fill_null(-NEVER).to_numpy()
     is_open = (rows["quoted_at"] < pl.Series(start[event])) & rows["implied"].is_not_null()
-    if (
-        "starts_at" in quotes.sheet
-    ):  # a quote that was in play by its own start is no close, even if the start moved later
+    # A quote that was in play by its own start is no close, even if the start moved later.
+    if "starts_at" in quotes.sheet:
         is_open &= (rows["quoted_at"] < rows["starts_at"]).fill_null(True)
     series = pl.Series("key", joint_key(rows, [name for name in _SERIES if name in quotes.sheet]))
     before = pl.DataFrame([series, rows["quoted_at"]]).with_row_index("row").lazy().filter(is_open)

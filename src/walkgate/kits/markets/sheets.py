@@ -141,10 +141,6 @@ def read_sheets(
     sheets, unused = [], set(columns)
     for kind, source in sources.items():
         expected = [*FIELDS[kind], *columns.values()]
-        if kind == "quotes" and isinstance(
-            source, pl.DataFrame
-        ):  # blank rows are ruled out fastest by a column of numbers
-            source = source.select(sorted(source.columns, key=lambda name: source[name].dtype == pl.String))
         table = read_table(source, expected, may_be_empty=kind in ("quotes", "results"))
         table = Table(table.frame, table.numbers, f"the {kind}" if table.name == "the table" else table.name)
         names = {}

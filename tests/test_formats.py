@@ -1,0 +1,38 @@
+"""A project stored by each released format must open whole. Add a fixture for a new format; never remake an old one."""
+
+from pathlib import Path
+
+import pytest
+
+import walkgate
+from walkgate.store import schema
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+def test_todays_format_has_a_fixture():
+    assert (FIXTURES / f"format_{schema.REVISION}.zip").exists()
+
+
+def test_format_0001_opens_whole_and_goes_on(tmp_path):
+    """Made from the first 1,500 of these trades, with a trial, a correction, and decisions on the next 100."""
+    trades = walkgate.simulate_trades(250, games_per_day=8, trades_per_game=1, skill=2, noise_features=0)
+    project = walkgate.Project.restore(FIXTURES / "format_0001.zip", tmp_path)
+    status, history, logged = project.status(), project.history(), project.decisions(limit=100).decisions
+    assert (status.rows, status.decisions, status.champion.recipe, len(history.corrections)) == (
+        1600,
+        100,
+        "default",
+        1,
+    )
+    assert [event.action for event in history.events] == [
+        "first_champion",
+        "refreshed",
+    ] and project.verdict().matched == 100
+    predicted = project.predict([one.features for one in logged]).predictions
+    assert [one.prediction for one in predicted] == pytest.approx([one.probability for one in logged], abs=1e-9)
+
+    project.add(trades.slice(1600))
+    event = project.retrain()
+    assert (event.champion.recipe_id, event.trials[0].number) == (status.champion.recipe_id, 1)
+    assert event.trials[0].rows == status.trials[0].rows + 500
