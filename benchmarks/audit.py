@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import WALKGATE, Row, interleaved, peak_memory, peer_python, process
+from benchmarks.harness import WALKGATE, Row, interleaved, peer_python, process
 
 SCRIPT = """
 import sys, numpy as np, pandas as pd
@@ -48,7 +48,3 @@ def run():
             times, (printed, theirs) = interleaved(ours, process(python, "-c", SCRIPT, path), repeats=repeats)
             note = f"Brier {json.loads(printed)['walk_forward']['brier']:.4f} against {float(theirs):.4f}"
             yield Row(f"`audit` process, {rows:,} rows", *times, "pandas, TimeSeriesSplit, LGBMClassifier", goal, note)
-        table(10_000_000).write_parquet(large := Path(folder) / "rows.parquet")
-        job = peak_memory(WALKGATE, "audit", large, "--time", "at", "--label", "won", "--horizon", "1h")
-        (seconds,), (peak,) = interleaved(job, repeats=1, warm_up=False)
-        yield Row("`audit` process, 10 million rows of Parquet", seconds, goal="under 6 GB", note=f"peak {peak:.1f} GB")

@@ -57,7 +57,6 @@ def run(scale):
         ("equal, and one is edited every week", 60, {"every": 7, "edited": True}),
         ("better by 0.01", 20, {"every": 7, "edited": False, "gain": 0.01}),
         ("equal to the champion", 10, {"every": 1, "edited": False}),
-        ("equal, and one is edited every week", 10, {"every": 1, "edited": True}),
     ):
         years = [promoted_in_a_year(rng, **settings) for rng in runs(count, scale)]
         yield f"| {name} | {'nightly' if settings['every'] == 1 else 'weekly'} | {len(years)} | {sum(years)} |"

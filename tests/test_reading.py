@@ -120,7 +120,7 @@ def test_every_format_and_frame_gives_the_same_rows(tmp_path):
         ("id,at,x,won\n1,03/04/2026,1,1\n", {}, "day first or month first.*date_order"),
         ("id,at,x,won\n1,2026-03-01T10:00Z,1,1\n2,2026-03-01T11:00,1,0\n", {}, "Row 2 .*timezone"),
         ("id,at,x,won\n1,2026-03-08 02:30,1,1\n", {"timezone": "America/New_York"}, "skipped or repeated"),
-        ("id,at,x,won\n1,45244.9,1,1\n", {}, "spreadsheet's count of days"),
+        ("id,at,x,won\n1,45244.9,1,1\n", {}, "serial number"),
         (CLEAN.replace("team", "^t.*$"), {}, "read as a pattern"),
         ("id,at,won" + ",x" * 6000 + "\n", {}, "over the limit of 5,000"),
         (CLEAN, {"timezone": "Mars"}, "'Mars' is unknown"),

@@ -349,7 +349,7 @@ def test_a_killed_run_loses_no_page(cli):
             busy = cli(*command, status=2).json["error"]
             process.kill()
         report = cli(*command).json
-    assert "Another feed" in busy
+    assert "Another fetch" in busy
     assert (report["calls"], report["rows"]) == (1, 61 * 24)
 
 

@@ -67,7 +67,7 @@ def _from_numbers(table: Table, column: str, timezone: str | None) -> pl.Series:
         table.refuse(column, dates.is_null() & numbers.is_not_null(), _RULE)
         return _in_zone(table, column, dates, timezone)
     if numbers.is_between(20_000, 80_000).all():
-        rule = "that may be a spreadsheet's count of days. Format the column as dates, and save it again."
+        rule = "that looks like a spreadsheet's serial number. Format the column as dates, and save it again."
         table.refuse(column, numbers.is_not_null(), rule)
     scale = pl.coalesce(pl.when(pl.col("number").abs() < limit).then(factor) for limit, factor in EPOCH_SCALES)
     return numbers.to_frame("number").select((pl.col("number") * scale).round().cast(pl.Int64)).to_series()

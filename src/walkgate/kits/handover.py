@@ -11,12 +11,11 @@ from typing import Any
 
 import polars as pl
 
-from walkgate.core.durations import DAY, SECOND, to_instant
+from walkgate.core.durations import to_instant
 from walkgate.core.errors import InputError, shown, unknown
-from walkgate.data.cells import as_text, try_numbers
+from walkgate.data.cells import as_text
 from walkgate.data.export import write_table
-from walkgate.data.table import Table
-from walkgate.data.times import as_instants, instants_of
+from walkgate.data.times import instants_of
 from walkgate.reports.document import Block, Heading, Text
 
 Place = str | os.PathLike[str]
@@ -34,16 +33,6 @@ def wall_clock() -> datetime:
 def instant(value: Any, setting: str, clock: Clock, timezone: str | None = None) -> int:
     """A time given as a setting; None and "now" read the clock."""
     return to_instant(clock()) if value is None or value == "now" else instants_of([value], setting, timezone)[0]
-
-
-def read_times(table: Table, column: str, timezone: str | None, date_order: str | None) -> pl.Series:
-    """A spreadsheet's serial dates, such as 45244.9, would otherwise be read as seconds into 1970."""
-    instants = as_instants(table, column, timezone, date_order)
-    suspect = instants.is_between(SECOND, DAY)
-    if suspect.any() and try_numbers(table[column].filter(suspect))[0].count():
-        rule = "that looks like a spreadsheet's serial number. Format the column as dates, and export it again."
-        table.refuse(column, suspect, rule)
-    return instants
 
 
 def tidy_names(names: pl.Series) -> pl.Series:

@@ -10,6 +10,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo
@@ -113,7 +114,7 @@ class Gate:
             if serving.explore and reason == "below_threshold" and _lot(name) < serving.explore:
                 allow, reason = True, "explored"
             version = serving.scorer.version.number if serving.scorer else None
-            answer = f"{would_allow:d}\t{version or ''}\t{serving.mode}\t{reason}".encode()
+            answer = _answer(would_allow, version, serving.mode, reason)
             try:
                 quoted = _quoted(name or "")
                 if not self._journal.is_repeat(instant, quoted, answer):
@@ -216,6 +217,11 @@ def _restart_in_child() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_restart_in_child)
+
+
+@lru_cache(maxsize=256)
+def _answer(would_allow: bool, version: int | None, mode: str, reason: str) -> bytes:
+    return f"{would_allow:d}\t{version or ''}\t{mode}\t{reason}".encode()
 
 
 def _quoted(key: str) -> bytes:

@@ -57,7 +57,7 @@ class _Day:
     """An open file, and each key's last answer in it."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.read = str(path), 0
+        self.path, self.read = os.fsencode(path), 0
         self.descriptor = os.open(path, _APPEND, 0o666)
         self.inode = os.fstat(self.descriptor).st_ino
         self.last: dict[bytes, tuple[int, bytes]] = {}

@@ -60,14 +60,12 @@ _DECODERS: dict[type, msgspec.json.Decoder[Any]] = {
 
 async def read_body(receive: Receive, headers: Mapping[bytes, bytes], kind: type[Body], most: int) -> Body:
     """Values are flat, so a deeply nested body is refused at its first bracket too many."""
-    declared, body, more = headers.get(b"content-length", b"0"), bytearray(), True
-    while more:
-        if len(body) > most or int(declared) > most:
-            break
+    body, more = b"", int(headers.get(b"content-length", b"0")) <= most
+    fits = more
+    while more and len(body) <= most:
         message = await receive()
-        body += message.get("body", b"")
-        more = message.get("more_body", False)
-    if more or len(body) > most:
+        body, more = body + message.get("body", b""), message.get("more_body", False)
+    if not fits or len(body) > most:
         raise Refusal(413, f"The body is over the limit of {most:,} bytes. Send fewer signals or rows at a time.")
     try:
         parsed: Body = _DECODERS[kind].decode(body)

@@ -9,7 +9,8 @@ from walkgate.core.durations import NEVER, Duration, format_duration, parse_dura
 from walkgate.core.errors import InputError, listed
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.table import Table, read_table
-from walkgate.kits.handover import read_times, tidy_names
+from walkgate.data.times import as_instants
+from walkgate.kits.handover import tidy_names
 
 _PRICES = ("open", "high", "low", "close")
 _TIME_NAMES = ("timestamp", "open_time", "open time", "datetime", "date", "time")
@@ -48,7 +49,7 @@ def read_bars(
         raise InputError(
             f"{table.name} has no `timestamp` column, only {listed(table.frame.columns)}. Name it with `time`."
         )
-    opens = read_times(table, time, timezone, date_order)
+    opens = as_instants(table, time, timezone, date_order)
     table.refuse(time, opens.is_null(), "every bar needs the time of its open. Fill it in, or remove the row.")
     rows = pl.DataFrame([opens.alias("opens"), *_prices(table)]).with_columns(_symbols(table, symbol))
     rows = rows.with_row_index("row").drop_nulls("close")

@@ -11,7 +11,8 @@ from walkgate.core.arrays import Ints
 from walkgate.core.errors import InputError, listed, shown, unknown
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.table import Table, read_table
-from walkgate.kits.handover import one_of, read_times, tidy_names
+from walkgate.data.times import as_instants
+from walkgate.kits.handover import one_of, tidy_names
 from walkgate.kits.markets.codes import once_each
 
 _DATE_ORDERS = ("day_first", "month_first")
@@ -98,11 +99,11 @@ class Sheet:
             return self._filled(None, pl.Int64()).alias(field)
         raw, name = self.raw(field), self.names[field]
         if raw.dtype != pl.String:
-            return read_times(self.table, name, self.timezone, self.date_order).alias(field)
+            return as_instants(self.table, name, self.timezone, self.date_order).alias(field)
 
         def read(spellings: pl.Series, rows: Ints) -> pl.Series:
             distinct = Table(spellings.to_frame(name), self.table.numbers.gather(rows), self.table.name)
-            return read_times(distinct, name, self.timezone, self.date_order).alias(field)
+            return as_instants(distinct, name, self.timezone, self.date_order).alias(field)
 
         return once_each(raw, read)
 
@@ -115,7 +116,7 @@ class Sheet:
             # One cell may not show its order of day and month, so both are tried. A bad cell is refused later.
             for order in _DATE_ORDERS:
                 with suppress(InputError):
-                    utc, other = (read_times(first, name, zone, order) for zone in ("UTC", "Etc/GMT+1"))
+                    utc, other = (as_instants(first, name, zone, order) for zone in ("UTC", "Etc/GMT+1"))
                     if utc.count():
                         answers[f"{name!r} of {self.table.name}"] = utc.equals(other)
         return answers
