@@ -98,7 +98,9 @@ def skew(version: Version, served: Served, training: Dataset, differs: Mapping[s
         served = dataclasses.replace(served, distinct=max(1, round(served.distinct / np.bincount(group)[group].mean())))
 
     def check(name: str) -> FeatureSkew:
-        usual = _usual_shift(profiles[name], _encoded(encoder, name, training.columns), training.time, served.span)
+        usual = 0.0
+        if served.span and len(training):
+            usual = _usual_shift(profiles[name], _encoded(encoder, name, training.columns), training.time, served.span)
         return _feature(
             name,
             encoder,
@@ -148,8 +150,6 @@ def _encoded(encoder: Encoder, name: str, columns: Mapping[str, Column]) -> Floa
 
 def _usual_shift(profile: FeatureProfile, values: Floats, time: Ints, span: int) -> float:
     """How far training's own stretches of this length strayed from its whole. Volatility, say, always does."""
-    if not span or not len(time):
-        return 0.0
     width, stretch = len(profile.edges) + 2, (time - time[0]) // max(span, int(np.ptp(time)) // 500, 1)
     counts = np.bincount(stretch * width + bins_of(values, profile.edges), minlength=(stretch[-1] + 1) * width).reshape(
         -1, width

@@ -112,7 +112,7 @@ class Snapshot:
         if self.config.promotion.policy == "holdout":
             message = (
                 "The holdout policy's 95% bound is valid for one look. Looked at nightly, it promotes a challenger that "
-                "is no better far more often than 5% of years, and it ignores four rows in five."
+                "is no better in over 5% of years, and it ignores the rows that are not held out."
             )
             found.append(finding("holdout_policy", message, 'Use policy = "sequential", the default.'))
         return found
