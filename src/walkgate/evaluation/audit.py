@@ -10,7 +10,7 @@ import polars as pl
 from walkgate.core.durations import Duration, parse_duration
 from walkgate.core.errors import InputError, shown
 from walkgate.core.findings import Finding, finding, worst_first
-from walkgate.core.parallel import each
+from walkgate.core.parallel import each, is_remote, workers
 from walkgate.core.results import Progress, Result, quiet
 from walkgate.data.load import VOID
 from walkgate.data.proposals import roles_for
@@ -34,6 +34,9 @@ from walkgate.stats.scores import Metric
 from walkgate.stats.units import MIN_UNITS
 
 AuditVerdict = Literal["skill", "no_skill", "unclear", "leak_suspected"]
+
+_LARGE_CELLS = 100_000_000
+"""Past this, memory matters more than time, and fits take turns."""
 
 
 class Baseline(Result, frozen=True):
@@ -124,7 +127,8 @@ def audit(
         lambda: variations.shuffled_score(fitter, recipe, data, tested),
         lambda: fitter.forecast(recipe, data, outer),
     ]
-    alone, group_holdout, random, forecasts = each(lambda job: job(), jobs)
+    with workers(jobs=1 if len(data) * len(recipe.features) > _LARGE_CELLS and not is_remote() else None):
+        alone, group_holdout, random, forecasts = each(lambda job: job(), jobs)
     validation = summarise(data, outer, forecasts)
     if not validation.usable_folds:
         raise no_usable_fold([str(fold.cause) for fold in validation.folds])

@@ -27,7 +27,7 @@ LARGE_SHIFT = 0.25
 _EXCESS = 0.05
 _ABSENT = 0.01
 _LEAST_ROWS = 30
-_COSTED_ROWS = 5_000
+COSTED_ROWS = 5_000
 _PREDICTED_ROWS = 50_000
 _ORDER: tuple[Status, ...] = ("missing", "unseen", "shifted", "unchecked", "ok")
 
@@ -85,7 +85,7 @@ def nothing_served(version: Version) -> Skew:
 
 
 def skew(version: Version, served: Served, training: Dataset, differs: Mapping[str, float]) -> Skew:
-    """`training` holds the version's own rows; `differs` is each feature's share of served values unlike the imported."""
+    """`training` is the version's own rows; `differs` is each feature's share of served values unlike the imported."""
     model, profiles = version.model, version.manifest.profile
     encoder, known = model.encoder, next(iter(profiles.values())).counts
     names = [ALL_ROWS, *(name for name in known if name != ALL_ROWS)]
@@ -253,7 +253,7 @@ def _costs(
     version: Version, served: Served, training: Dataset, faulty: list[FeatureSkew]
 ) -> tuple[dict[str, float], float]:
     """Give recent training rows each feature's skew, then all of it, and see the score fall."""
-    model, rows = version.model, training.take(np.arange(len(training))[-_COSTED_ROWS:])
+    model, rows = version.model, training.take(np.arange(len(training))[-COSTED_ROWS:])
     if not faulty or not len(rows):
         return {}, 0.0
     X, rng, metric = model.encoder.encode(rows.columns), np.random.default_rng(0), METRICS[model.target.metric]

@@ -1,9 +1,7 @@
 """The one path that fits a recipe, and the fold runner built on it."""
 
 import hashlib
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -29,9 +27,6 @@ from walkgate.models.segments import Segmented, compare_segments, segment_masks
 from walkgate.models.tuner import tune
 from walkgate.splits.forward import Fold
 from walkgate.stats.losses import Loss
-
-_LARGE_CELLS, _LARGE = 70_000_000, threading.Lock()
-"""Matrices of over half a gigabyte are built and fitted one at a time."""
 
 
 class FitCache:
@@ -159,7 +154,7 @@ def _fit_model(recipe: Recipe, data: Dataset, encoder: Encoder, learned: State) 
         # Summing to the effective rows keeps penalties as strong as the evidence is thin.
         weights = weights * effective / weights.sum()
     learner = learner_of(recipe, data.target)
-    with _LARGE if len(data) * len(encoder.names) > _LARGE_CELLS else nullcontext(), CORE, blamed_on(recipe, "fit"):
+    with CORE, blamed_on(recipe, "fit"):
         return learner.fit(Sample(data.select(()), encoder.encode(data.columns), encoder, weights), recipe.params)
 
 

@@ -57,11 +57,12 @@ def skew(view: Snapshot, log: DecisionLog, source: Any = None, window: Duration 
         served = Served.from_table(table, encoder, segment)
     if served is None:
         return skews.nothing_served(version)
-    training = view.rows.training.select(encoder.names)
+    data = view.rows.data.select(encoder.names)
+    trained = np.flatnonzero(view.rows.trains & (data.time <= version.manifest.newest_row))
     return skews.skew(
         version,
         served,
-        training.take(training.time <= version.manifest.newest_row),
+        data.take(trained if served.span else trained[-skews.COSTED_ROWS :]),
         _differences(view, log, version, served),
     )
 

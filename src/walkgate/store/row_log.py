@@ -37,7 +37,8 @@ def read_log(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> pl.Da
         ]
     except pl.exceptions.PolarsError as error:
         raise StoreError(f"Stored rows are damaged ({error}). `restore` a backup.") from None
-    return pl.concat(parts, how="diagonal_relaxed").sort(IMPORT, ROW)
+    log = pl.concat(parts, how="diagonal_relaxed")
+    return log if log[IMPORT].is_sorted() and log[ROW].is_sorted() else log.sort(IMPORT, ROW)
 
 
 def read_rows(connection: sa.Connection) -> pl.DataFrame:
