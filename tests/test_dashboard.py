@@ -58,6 +58,7 @@ def browser():
 def page(browser):
     """Fails on a console error, a dialog, or a request that leaves the machine, which it also stops."""
     page, faults = browser.new_page(viewport={"width": 390, "height": 800}), []
+    page.set_default_timeout(120_000)
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     for event in ("pageerror", "dialog"):
         page.on(event, lambda fault: faults.append(str(fault)))

@@ -24,7 +24,7 @@ _LINES_ABOVE_HEADER = 30
 
 def check_width(columns: int, name: str) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(f"{name} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. Drop some.")
+        raise InputError(f"{name} has at least {columns:,} columns, over the limit of {MAX_COLUMNS:,}. Drop some.")
 
 
 def read_files(pattern: str, names: Sequence[str]) -> pl.DataFrame:

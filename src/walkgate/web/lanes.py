@@ -28,7 +28,7 @@ def _start_quietly() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     if hasattr(os, "nice"):
-        os.nice(15)
+        os.nice(5)
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
