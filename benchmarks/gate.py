@@ -13,8 +13,8 @@ import walkgate
 from benchmarks.audit import table
 from benchmarks.harness import WALKGATE, Row, interleaved, peak_memory, peer_python, process
 from walkgate.core.durations import DAY
+from walkgate.live.entries import SCHEMA
 from walkgate.live.journal import day_name
-from walkgate.live.log import SCHEMA
 
 NAMES = [f"x{number}" for number in range(20)]
 EVIDENTLY = """

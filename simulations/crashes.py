@@ -11,6 +11,9 @@ import numpy as np
 
 import walkgate
 
+PRELOADED = ["walkgate.project.project", "walkgate.live.gate", "filelock"]
+"""A process has one fork server, and nothing that it loads may have used Polars."""
+
 _BATCH = 40
 TRADES = walkgate.simulate_trades(1200, games_per_day=10, trades_per_game=1, skill=2)
 _FIRST = 1000
@@ -34,7 +37,7 @@ def _work(folder, job, rows, pipe):
 def survive_kills(kills, seed=0):
     """Raises unless, after every kill, the project opens, serves a whole version and has every acknowledged row."""
     chance, context, landed = random.Random(seed), multiprocessing.get_context("forkserver"), Counter()
-    context.set_forkserver_preload(["walkgate.project.project", "filelock"])
+    context.set_forkserver_preload(PRELOADED)
     with tempfile.TemporaryDirectory() as folder:
         project = walkgate.Project.create(folder, TRADES.head(_FIRST), **walkgate.SIMULATED_ROLES | {"segment": None})
         with (Path(folder) / "walkgate.toml").open("a") as config:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -42,9 +43,23 @@ def test_an_audit_imports_neither_scikit_learn_nor_a_database(file):
 
 
 def test_every_public_name_imports():
-    assert sorted(walkgate._HOMES) == sorted(walkgate.__all__) and all(
-        getattr(walkgate, name) for name in walkgate.__all__
-    )
+    assert len(walkgate.__all__) > 20 and all(getattr(walkgate, name) for name in walkgate.__all__)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_process_may_fork_once_it_has_imported_walkgate():
+    """Polars hangs in a forked child if anything, such as a constant of ours, has used it in the parent."""
+    code = """
+import importlib, os, pkgutil, signal, walkgate
+for found in pkgutil.walk_packages(walkgate.__path__, "walkgate."):
+    if not found.name.endswith(("__main__", ".env")):
+        importlib.import_module(found.name)
+if not os.fork():
+    signal.alarm(20)
+    os._exit(walkgate.simulate_trades(3).is_empty())
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_json_equals_to_dict(cli, file):

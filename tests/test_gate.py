@@ -16,6 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from simulations import crashes
 from tests.helpers import START, codes, configure, days, games, predictions, start, three_way
 from tests.test_loop import sql
 from tests.test_store import posix, small_disk  # noqa: F401
@@ -307,7 +308,7 @@ def poll(folder, receipts, seed):
 @posix
 def test_eight_pollers_with_kills_promotions_and_rotations_lose_and_double_nothing(project, tmp_path):
     context, receipts = multiprocessing.get_context("forkserver"), tmp_path / "receipts"
-    context.set_forkserver_preload(["tests.test_gate"])
+    context.set_forkserver_preload(crashes.PRELOADED)
 
     def started(seed):
         process = context.Process(target=poll, args=(project.folder, receipts, seed))

@@ -1,4 +1,5 @@
 import gzip
+import json
 import zipfile
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from tests.helpers import ROLES, games
 from walkgate import WalkgateError
 from walkgate.core.durations import HOUR, MINUTE, format_duration, parse_duration
+from walkgate.data import delimited, unpacking
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.export import write_table
 from walkgate.data.load import load
@@ -48,6 +50,9 @@ def test_a_clean_file(tmp_path):
         CLEAN.replace("\n8,", "\n8.0,"),
         CLEAN.replace("\n", ",\n") + ",,,,,\n\n",
         "My trades, exported\n\n" + CLEAN.replace("\n8", "\n\n8"),
+        "Trades, by day\nfrom,my,bot\n" + CLEAN.replace(",team,", ',"team\n",'),
+        CLEAN.replace("\n", "\r\r\n"),
+        CLEAN.replace("\n8", "\r8"),
         CLEAN.replace("id,at", "ID ,At").replace("won", "WON"),
         CLEAN.replace(",1\n", ",Yes\n").replace(",0\n", ",loss\n").replace(",\n", ",N/A\n").replace(",,", ",NA,"),
         CLEAN.replace("á", "a\N{COMBINING ACUTE ACCENT}").replace("-1.25", "\N{MINUS SIGN}1.25"),
@@ -69,7 +74,7 @@ def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, content):
 
 
 def test_every_format_and_frame_gives_the_same_rows(tmp_path):
-    table = games(5).with_columns(pl.col(pl.Float64).round(4), team=pl.Series(["a", "b", None] * 25))
+    table = games(5).with_columns(pl.col(pl.Float64).round(13), team=pl.Series(["a", "b", None] * 25))
     table.write_parquet(tmp_path / "t.parquet")
     table.write_ndjson(tmp_path / "t.jsonl")
     table.with_columns(pl.col("at").dt.replace_time_zone(None)).write_excel(tmp_path / "t.xlsx")
@@ -131,6 +136,63 @@ def test_every_format_and_frame_gives_the_same_rows(tmp_path):
 def test_errors_name_the_row_the_column_and_the_fix(tmp_path, content, roles, message):
     with pytest.raises(WalkgateError, match=message):
         read(tmp_path, content, **roles)
+
+
+def test_a_spreadsheet_and_json_keep_every_digit(tmp_path):
+    rows = [
+        {"id": int("7" * 77 + digit), "at": "2026-03-13", "x": x, "won": 1}
+        for digit, x in (("1", 1.5e-12), ("2", np.nan))
+    ]
+    pl.DataFrame([row | {"id": str(row["id"])} for row in rows]).fill_nan(None).write_excel(tmp_path / "rows.xlsx")
+    lines = "\n".join(map(json.dumps, rows))
+    for loaded in (
+        load(tmp_path / "rows.xlsx", Roles.of(SMALL)),
+        read(tmp_path, lines, "rows.jsonl"),
+        read(tmp_path, lines, "piped"),
+        read(tmp_path, json.dumps(rows, indent=2).encode("utf-16"), "rows.json"),
+    ):
+        assert loaded.frame.select("id", "x").rows() == [("7" * 77 + "1", 1.5e-12), ("7" * 77 + "2", None)]
+    with pytest.raises(WalkgateError, match=r"Line 2 of .*is not JSON"):
+        read(tmp_path, lines[:-3], "rows.jsonl")
+
+
+def test_a_glob_joins_headers_in_any_case_and_an_error_names_its_file(tmp_path):
+    header, first, *rest = CLEAN.splitlines(keepends=True)
+    (tmp_path / "part1.csv").write_text(header + first, encoding="utf-8")
+    (tmp_path / "part2.csv").write_text("".join([header.upper(), *rest]), encoding="utf-8")
+    assert load(tmp_path / "part*.csv", Roles.of(SMALL)).frame.equals(read(tmp_path, CLEAN).frame)
+    (tmp_path / "part3.csv").write_text(header + "10,soon,1,Lyon,1\n")
+    with pytest.raises(WalkgateError, match=r"Row 1 of .*part3\.csv: 'at' holds 'soon'"):
+        load(tmp_path / "part*.csv", Roles.of(SMALL))
+
+
+def test_without_roles_a_title_is_still_not_the_header(tmp_path):
+    (tmp_path / "rows.csv").write_text("My trades, exported\n" + CLEAN, encoding="utf-8")
+    assert read_table(tmp_path / "rows.csv").frame.columns == ["id", "at", "price", "team", "won"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_an_accent_far_into_a_file_is_read_in_its_encoding(tmp_path, encoding):
+    text = "id,at,team,won\n" + "".join(f"{number},2026-03-13,Lyon,1\n" for number in range(120_000))
+    loaded = read(tmp_path, f"{text}last,2026-03-14,Málaga,0\n".encode(encoding))
+    assert loaded.data.columns["team"].categories == ("Lyon", "Málaga")
+
+
+def test_a_large_file_reads_like_a_small_one(tmp_path, monkeypatch):
+    rows = "".join(f"{number}.10,2026-03-13,{number / 7},{number},{number},0.5,1\n" for number in range(60_000))
+    text = f"ID,at,plain,zip,word,gap,won\n{rows}0.1,2026-03-14,1,007,true,NA,0\n"
+    small = read(tmp_path, text)
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+    large = read(tmp_path, text)
+    assert large.frame.equals(small.frame)
+    assert large.table.frame.select(pl.col(pl.Float64)).columns == ["plain", "gap"]
+
+
+def test_a_file_that_unpacks_beyond_any_table_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(unpacking, "ANY_GROWTH_BYTES", 1 << 20)
+    with pytest.raises(WalkgateError, match="200 times its size"):
+        read(tmp_path, gzip.compress(bytes(4 << 20)), "rows.csv.gz")
+    assert len(read(tmp_path, gzip.compress(games(900).write_csv().encode(), 1), "rows.csv.gz").data) == 13_500
 
 
 def test_time_zones():

@@ -5,10 +5,10 @@ import re
 import polars as pl
 
 from walkgate.core.errors import InputError, shown
+from walkgate.data.delimited import is_code
 from walkgate.data.table import Table
 from walkgate.data.values import EMPTY_WORDS, TRUTH_WORDS, WHOLE_NUMBER, text_value
 
-_NOT_A_QUANTITY = r"^(0\d+|\d{17,})$"
 _DRESSED_NUMBER = r"^[^\w\s]{0,2} ?\d[\d.,' ]*[.,]\d+ ?\D{0,6}$|^[-+]?[$€£]\d+$|^[-+]?\d+ ?[%$€£]$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+$"
 _DATE = r"^(\d{4}[-/]\d{1,2}[-/]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{4})([ T]\d{1,2}:\d\d.*)?$"
@@ -69,10 +69,7 @@ def as_feature(table: Table, column: str, *, strict: bool = True) -> pl.Series:
         return as_text(raw)
     numbers, stray = try_numbers(raw)
     if not stray.any():
-        is_code = (
-            raw.dtype == pl.String and (numbers == numbers.floor()).all() and raw.str.contains(_NOT_A_QUANTITY).any()
-        )
-        return as_text(raw) if is_code else _without(numbers, numbers.is_nan())
+        return as_text(raw) if raw.dtype == pl.String and is_code(raw, numbers) else _without(numbers, numbers.is_nan())
     text = as_text(raw)
     if strict and not is_time_like(text):
         numeric = numbers.count() + int((stray & text.str.contains(_DRESSED_NUMBER)).sum())

@@ -42,7 +42,7 @@ class Loaded:
 
 def open_table(source: Any, roles: Roles, also: Sequence[str] = ()) -> Table:
     """Read a table that must have every column that the roles name."""
-    table = read_table(source, (*roles.named, *also))
+    table = read_table(source, (*roles.named, *also), texts=(*roles.reserved, *roles.texts))
     for name in (*roles.named, *also):
         table[name]
     return table

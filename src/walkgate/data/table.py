@@ -1,16 +1,20 @@
 """A user's table, from a file or a frame, with its rows numbered as the user counts them."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, Self
 
 import polars as pl
 
 from walkgate.core.errors import InputError, listed, shown, unknown
-from walkgate.data.files import check_width, read_files
+from walkgate.data.files import matching, read_file
+from walkgate.data.limits import MAX_CELL, check_width
 
-MAX_CELL = 100_000
+FRAME = "the table"
+"""The name of a table that came from no file."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,9 @@ class Table:
     frame: pl.DataFrame
     numbers: pl.Series
     """Each row's number, from 1, below the header."""
-    name: str = "the table"
+    name: str = FRAME
+    files: tuple[tuple[str, int], ...] = ()
+    """For a glob, each file and how many rows come before it."""
 
     def __contains__(self, column: str) -> bool:
         return column in self.frame.columns
@@ -36,33 +42,56 @@ class Table:
         value = self[column][rows[0]]
         content = "is empty" if value is None else f"holds {shown(value if isinstance(value, str) else str(value))}"
         others = f" ({len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
-        raise InputError(f"Row {self.numbers[rows[0]]} of {self.name}: {shown(column)} {content}{others}, but {rule}")
+        number = self.numbers[rows[0]]
+        name, before = next((file for file in reversed(self.files) if file[1] < number), (self.name, 0))
+        raise InputError(f"Row {number - before} of {name}: {shown(column)} {content}{others}, but {rule}")
 
     def spelled(self, names: Iterable[str]) -> Self:
         """With `names` in place of headers that differ from them only in case."""
-        wanted = {name.strip().casefold(): name for name in names if name not in self}
-        folded = [column.casefold() for column in self.frame.columns]
-        renames = {
-            column: wanted[key]
-            for column, key in zip(self.frame.columns, folded, strict=True)
-            if key in wanted and folded.count(key) == 1
-        }
-        return replace(self, frame=self.frame.rename(renames))
+        return replace(self, frame=_respelled(self.frame, names))
+
+
+def _respelled(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    columns = frame.columns
+    wanted = {name.strip().casefold(): name for name in sorted(set(names) - set(columns))}
+    alike = Counter(column.strip().casefold() for column in columns)
+    return frame.rename(
+        {column: wanted[key] for column in columns if (key := column.strip().casefold()) in wanted and alike[key] == 1}
+    )
+
+
+def _read_files(
+    pattern: str, names: Sequence[str], texts: Collection[str] | None
+) -> tuple[pl.DataFrame, tuple[tuple[str, int], ...]]:
+    paths = matching(pattern)
+    if len(paths) == 1:
+        return read_file(paths[0], names, texts), ()
+    frames: list[pl.DataFrame] = []
+    for path in paths:  # each in the first one's spelling, or `Won` in one file would be an empty `won`
+        frames.append(_respelled(read_file(path, names), {column for frame in frames for column in frame.columns}))
+    before = accumulate((frame.height for frame in frames), initial=0)
+    return pl.concat(frames, how="diagonal_relaxed"), tuple(zip(paths, before, strict=False))
 
 
 def read_table(
-    source: Any, names: Sequence[str] = (), *, may_be_empty: bool = False, keep_blank_rows: bool = False
+    source: Any,
+    names: Sequence[str] = (),
+    *,
+    may_be_empty: bool = False,
+    keep_blank_rows: bool = False,
+    texts: Collection[str] | None = None,
 ) -> Table:
     """Read a path, or a Polars, pandas or Arrow frame. `names` are the columns that the caller expects.
 
     Blank lines of a file are dropped; so are a frame's blank rows, unless the caller must answer row for row.
+    Naming the only `texts`, the columns whose spelling matters, lets a large file take less memory.
     """
     if isinstance(source, Table):
         return source.spelled(names)
     if isinstance(source, str | os.PathLike):
-        frame, name = read_files(os.fspath(source), names), os.fspath(source)
+        (frame, files), name = _read_files(os.fspath(source), names, texts), os.fspath(source)
     else:
-        frame, name = from_frame(source, names), "the table"
+        frame, files, name = from_frame(source, names), (), FRAME
     check_width(frame.width, name)
     if patterns := [
         column for column in frame.columns if column == "*" or (column.startswith("^") and column.endswith("$"))
@@ -70,7 +99,7 @@ def read_table(
         raise InputError(
             f"The column name {shown(patterns[0])} of {name} would be read as a pattern. Rename the column."
         )
-    filled = pl.repeat(keep_blank_rows and name == "the table", frame.height, eager=True)
+    filled = pl.repeat(keep_blank_rows and name == FRAME, frame.height, eager=True)
     for column in sorted(frame.get_columns(), key=lambda column: column.dtype == pl.String):
         filled |= (
             column.is_not_null() if column.dtype != pl.String else (column.str.strip_chars() != "").fill_null(False)
@@ -80,7 +109,7 @@ def read_table(
     numbers = filled.arg_true() + 1
     if not len(numbers) and not may_be_empty:
         raise InputError(f"{name} is empty: it has no rows of data. Export it again, with a header and its rows.")
-    table = Table(frame if filled.all() else frame.filter(filled), numbers, name)
+    table = Table(frame if filled.all() else frame.filter(filled), numbers, name, files)
     for column in table.frame.get_columns():
         if column.dtype == pl.String:
             rule = f"a cell may hold {MAX_CELL:,} bytes at most. Look for an unclosed quote, or drop the column."

@@ -13,7 +13,7 @@ from walkgate.core.findings import Finding, finding
 from walkgate.core.results import Result
 from walkgate.data.cells import as_feature
 from walkgate.data.load import TIME_RULE
-from walkgate.data.table import from_frame, read_table
+from walkgate.data.table import FRAME, from_frame, read_table
 from walkgate.data.times import as_instants
 
 Cause = Literal["later_rows", "unknown_outcomes"]
@@ -69,7 +69,7 @@ def check_lookahead(
     order = np.argsort(times.to_numpy(), kind="stable")
     when, known_when = times.to_numpy()[order], known.to_numpy()[order]
     frame = source.frame
-    if source.name != "the table":  # a file is read as text
+    if source.name != FRAME:  # a file is read as text
         frame = pl.DataFrame([as_feature(source, name, strict=False) for name in frame.columns])
     frame = frame[order]
     changed = {name: _other_values(frame[source[name].name]) for name in results}

@@ -33,6 +33,10 @@ CHUNK = 32 << 20
 _ANSWER = ("would_allow", "version", "mode", "reason")
 
 
+def no_entries() -> pl.DataFrame:
+    return pl.DataFrame(schema={name: SCHEMA[name] for name in BRIEF})
+
+
 def parse(lines: bytes, columns: Sequence[str], keep: pl.Expr | None = None) -> pl.DataFrame:
     """Whole lines of a live file, without any that were cut short."""
     cells = pl.scan_csv(

@@ -14,7 +14,8 @@ from walkgate.core.errors import InputError, unknown
 from walkgate.core.results import Result
 from walkgate.data.export import write_table
 from walkgate.data.values import text_value
-from walkgate.live.log import SCHEMA, DecisionLog
+from walkgate.live.entries import SCHEMA, no_entries
+from walkgate.live.log import DecisionLog
 
 _BATCH = 20_000
 
@@ -109,7 +110,7 @@ class Listing:
         """Each decision that is logged from now on, for any time since yesterday; without end."""
         self._log.remember, seen = True, None
         while True:
-            recent = pl.concat([SCHEMA.to_frame().drop("features"), *self._days(time.time_ns() // 1000 - DAY)])
+            recent = pl.concat([no_entries(), *self._days(time.time_ns() // 1000 - DAY)])
             if seen is not None:
                 yield from _logged(self._whole(recent.filter(~pl.col("id").is_in(seen.implode()))))
                 time.sleep(pause)

@@ -14,7 +14,7 @@ import polars as pl
 from walkgate.core.atomic import replacing
 from walkgate.core.durations import DAY
 from walkgate.core.errors import BusyError, StoreError
-from walkgate.live.entries import BRIEF, SCHEMA, once
+from walkgate.live.entries import BRIEF, SCHEMA, no_entries, once
 from walkgate.live.journal import FOLDER, day_files, day_name, set_aside
 from walkgate.live.parts import Part, Reader, is_parquet, state
 from walkgate.live.shipping import Spool
@@ -22,8 +22,6 @@ from walkgate.store import decisions
 from walkgate.store.decisions import Archived, Shipped
 from walkgate.store.home import Home
 from walkgate.store.versions import checksum
-
-__all__ = ["BRIEF", "SCHEMA", "DecisionLog", "is_archived"]
 
 _ATTEMPTS = 10
 _LOCK_SECONDS = 600
@@ -99,18 +97,19 @@ class DecisionLog:
         return self.files(day).get(day, [])
 
     def _brief(self, day: int, keep: pl.Expr, parts: list[Part]) -> pl.DataFrame:
-        none = SCHEMA.to_frame().select(BRIEF)
         if is_archived(parts):
             self._whole.pop(day, None)
             self._reader.forget(day)
             return next(self._reader.pieces(parts[0], BRIEF, keep))
         if not self.remember:
             return once(
-                pl.concat([none, *(piece for part in parts for piece in self._reader.pieces(part, BRIEF, keep))])
+                pl.concat(
+                    [no_entries(), *(piece for part in parts for piece in self._reader.pieces(part, BRIEF, keep))]
+                )
             )
         states = list(map(state, parts))
         if day not in self._whole or self._whole[day][0] != states:
-            self._whole[day] = states, once(pl.concat([none, *map(self._reader.remembered, parts)]))
+            self._whole[day] = states, once(pl.concat([no_entries(), *map(self._reader.remembered, parts)]))
         return self._whole[day][1].filter(keep)
 
     def days(self, *, newest_first: bool = False) -> Iterator[pl.DataFrame]:

@@ -3,7 +3,8 @@
 import polars as pl
 
 from walkgate.core.durations import DAY
-from walkgate.live.log import BRIEF, SCHEMA, DecisionLog
+from walkgate.live.entries import BRIEF, SCHEMA
+from walkgate.live.log import DecisionLog
 
 
 def last_decisions(log: DecisionLog, trades: pl.DataFrame, within: int) -> pl.DataFrame:

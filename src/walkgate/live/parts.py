@@ -6,15 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from walkgate.live.entries import BRIEF, CHUNK, SCHEMA, parse, read_backwards, read_from
+from walkgate.live.entries import BRIEF, CHUNK, SCHEMA, no_entries, parse, read_backwards, read_from
 from walkgate.store import decisions
 from walkgate.store.archives import Archives
 from walkgate.store.decisions import Archived, Shipped
 from walkgate.store.home import Home
 
 Part = Path | Shipped | Archived
-
-_NONE = SCHEMA.to_frame().select(BRIEF)
 
 
 def is_parquet(part: Part) -> bool:
@@ -77,9 +75,9 @@ class Reader:
         """Its entries less their features, reading only those that are new since the last call."""
         if isinstance(part, Shipped):
             numbers = set(decisions.batch_numbers(self._home.database, part.day))
-            known, entries = self._batches.get(part.day, (set(), _NONE))
+            known, entries = self._batches.get(part.day, (set(), no_entries()))
             if not known <= numbers:
-                known, entries = set(), _NONE
+                known, entries = set(), no_entries()
             self._batches[part.day] = numbers, pl.concat([entries, *self.batches(sorted(numbers - known), BRIEF)])
             return self._batches[part.day][1]
         if isinstance(part, Archived) or is_parquet(part):
@@ -87,9 +85,9 @@ class Reader:
         for gone in [path for path in self._files if not path.exists()]:
             del self._files[gone]
         inode = part.stat().st_ino
-        seen, offset, entries = self._files.get(part, (None, 0, _NONE))
+        seen, offset, entries = self._files.get(part, (None, 0, no_entries()))
         if seen != inode:
-            offset, entries = 0, _NONE
+            offset, entries = 0, no_entries()
         for piece, offset in read_from(part, offset, BRIEF):  # noqa: B020
             entries = pl.concat([entries, piece])
             self._files[part] = inode, offset, entries

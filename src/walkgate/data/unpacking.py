@@ -1,0 +1,96 @@
+"""From whatever a path names to a plain file on disk, which can be read in pieces and more than once."""
+
+import importlib
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from walkgate.core.errors import InputError
+
+MAX_GROWTH, ANY_GROWTH_BYTES = 200, 64 << 20
+"""Past the second, a file may unpack to this many times its size. Real tables reach about 50."""
+
+_COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_PIECE = 1 << 20
+
+
+@contextmanager
+def unpacked(path: str) -> Iterator[tuple[Path, str]]:
+    """The file, and the ending that tells its format. Standard input, a pipe or a packed file gives a temporary one."""
+    file, ending = Path(path), Path(path).suffix.lower()
+    if path != "-" and file.is_file() and ending not in (*_COMPRESSED, ".zip"):
+        yield file, ending
+        return
+    with ExitStack() as stack:
+        if ending in _COMPRESSED:
+            source, name = stack.enter_context(importlib.import_module(_COMPRESSED[ending]).open(file)), file.stem
+        elif ending == ".zip":
+            source, name = stack.enter_context(_only_member(file))
+        else:
+            source, name = sys.stdin.buffer if path == "-" else stack.enter_context(file.open("rb")), path
+        copy = stack.enter_context(scratch_file())
+        with copy.open("wb") as target:
+            target.writelines(pieces(source, path, file.stat().st_size if name != path else None))
+        yield copy, Path(name).suffix.lower()
+
+
+def pieces(source: IO[bytes], name: str, packed_size: int | None) -> Iterator[bytes]:
+    """The content of `source`, unless it outgrows its packed size beyond any real table."""
+    size = 0
+    while piece := source.read(_PIECE):
+        size += len(piece)
+        if packed_size is not None and size > max(ANY_GROWTH_BYTES, MAX_GROWTH * packed_size):
+            raise InputError(
+                f"{name} unpacks to over {size >> 20:,} MB, past the limit of {MAX_GROWTH} times its size. "
+                "If it really is a table, unpack it first."
+            )
+        yield piece
+
+
+@contextmanager
+def _only_member(file: Path) -> Iterator[tuple[IO[bytes], str]]:
+    import zipfile
+
+    with zipfile.ZipFile(file) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX") and not name.endswith("/")]
+        if len(names) != 1:
+            raise InputError(f"{file} holds {len(names)} files, but a zipped table is one. Unpack it, and name one.")
+        with archive.open(names[0]) as member:
+            yield member, names[0]
+
+
+@contextmanager
+def scratch_file() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="walkgate-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder) / "table"
+
+
+@contextmanager
+def as_utf8(file: Path, name: str) -> Iterator[Path]:
+    """The file itself if it is UTF-8 whose lines end in LF or CRLF, or else such a copy."""
+    with file.open("rb") as source:
+        start = sample = source.read(_PIECE) + source.readline(_PIECE)
+        # The encodings agree on ASCII, so only the first piece with anything else can tell them apart.
+        while sample and sample.isascii():
+            sample = source.read(_PIECE) + source.readline(_PIECE)
+    encoding = _encoding(sample, name) if sample else "utf_8"
+    if encoding == "utf_8" and start.count(b"\r") == start.count(b"\r\n"):
+        yield file
+        return
+    with scratch_file() as copy:
+        with file.open(encoding=encoding) as text, copy.open("w", encoding="utf-8", newline="\n") as target:
+            shutil.copyfileobj(text, target, _PIECE)
+        yield copy
+
+
+def _encoding(sample: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    whole = sample + b"\0" * (len(sample) % 2)  # a line of UTF-16 ends a byte after its line feed
+    if (match := from_bytes(whole, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()) is None:
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
+    return match.encoding
