@@ -69,7 +69,7 @@ def test_a_book_or_the_median_of_whole_markets():
     assert column("close_prob", TRADES, BOOKS, book="B") == [0.5]
     assert column("close_prob", TRADES, BOOKS, max_age="45m") == pytest.approx([(FAIR + 4 / 5.25) / 2])
     assert column("close_prob", TRADES, BOOKS, book="half", margin="none") == pytest.approx([1 / 9])
-    shin = markets.convert([1.25, 4.0], margin="shin").prices[0].fair
+    shin = markets.odds([1.25, 4.0], margin="shin").prices[0].fair
     assert column("close_prob", TRADES, BOOKS, book="c", margin="shin") == pytest.approx([shin])
 
 

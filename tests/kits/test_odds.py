@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 
 from walkgate import WalkgateError
-from walkgate.kits.markets import convert, to_decimal
+from walkgate.kits.markets import odds, to_decimal
 from walkgate.kits.markets.margin import fair_probabilities
 from walkgate.kits.markets.prices import RULES
 
@@ -64,12 +64,10 @@ def test_an_ambiguous_or_impossible_price_is_refused(price, format, said):
 
 
 def test_a_column_has_one_format_unless_each_cell_shows_its_own():
-    assert [one.decimal for one in convert(["+150", "-200", "3/2", "120"]).prices] == pytest.approx(
-        [2.5, 1.5, 2.5, 2.2]
-    )
+    assert [one.decimal for one in odds(["+150", "-200", "3/2", "120"]).prices] == pytest.approx([2.5, 1.5, 2.5, 2.2])
     for mixed in (["2.1", "1.8", "0.45"], ["-110", "1.91"], ["0.4", "0.5", "2.1"]):
         with pytest.raises(WalkgateError, match=mixed[-1]):
-            convert(mixed)
+            odds(mixed)
 
 
 @settings(max_examples=300)
@@ -83,15 +81,15 @@ def test_a_column_has_one_format_unless_each_cell_shows_its_own():
 @example(["999999999/0.000000001"], None, "shin", True)
 def test_any_input_gives_real_prices_or_our_error(prices, format, margin, against):
     try:
-        odds = convert(prices, format, margin=margin, against=against)
+        shown = odds(prices, format, margin=margin, against=against)
     except WalkgateError:
         return
-    assert all(0 < one.implied < 1 and abs(one.american) >= 100 for one in odds.prices)
+    assert all(0 < one.implied < 1 and abs(one.american) >= 100 for one in shown.prices)
 
 
 @given(st.floats(1.01, 500))
 def test_conversions_go_there_and_back(decimal):
-    (price,) = convert(decimal, "decimal").prices
+    (price,) = odds(decimal, "decimal").prices
     assert to_decimal(price.american, "american") == pytest.approx(decimal)
     assert to_decimal(price.implied, "contract") == pytest.approx(decimal)
     assert to_decimal(price.fractional) == pytest.approx(decimal, rel=0.006)
@@ -121,19 +119,19 @@ def test_many_markets_at_once_match_each_solved_alone(method, books):
 
 
 def test_shin_on_two_outcomes_takes_the_same_from_each():
-    odds = convert([1.25, 4.2], margin="shin")
-    assert [one.fair for one in odds.prices] == pytest.approx([0.8 - odds.margin / 2, 1 / 4.2 - odds.margin / 2])
+    shown = odds([1.25, 4.2], margin="shin")
+    assert [one.fair for one in shown.prices] == pytest.approx([0.8 - shown.margin / 2, 1 / 4.2 - shown.margin / 2])
 
 
 @pytest.mark.parametrize("method", ["proportional", "power", "shin"])
 def test_a_market_without_a_margin_still_adds_up(method):
-    assert [one.fair for one in convert([2.04, 2.04], margin=method).prices] == pytest.approx([0.5, 0.5])
+    assert [one.fair for one in odds([2.04, 2.04], margin=method).prices] == pytest.approx([0.5, 0.5])
 
 
 def test_part_of_a_market_has_no_fair_price():
-    odds = convert([2.6, 2.9])
-    assert math.isnan(odds.prices[0].fair)
-    assert [found.code for found in odds.findings] == ["not_a_market"]
+    shown = odds([2.6, 2.9])
+    assert math.isnan(shown.prices[0].fair)
+    assert [found.code for found in shown.findings] == ["not_a_market"]
 
 
 def test_command_takes_negative_prices_and_the_other_side(cli):

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 from walkgate.cli.app import File, app, command
-from walkgate.cli.markets import BaseUrl, DateOrder, End, MaxWait, Out, Start, Store, Timezone, network
+from walkgate.cli.kit_options import DateOrder, Out, Timezone
 
 if TYPE_CHECKING:
     from walkgate.core.results import Progress, Result
@@ -58,20 +58,3 @@ def table(
         date_order=date_order,
         progress=progress,
     )
-
-
-@command(candles)
-def fetch(
-    symbols: Annotated[str, Argument(help="Such as BTCUSDT,ETHUSDT.")],
-    out: Store,
-    start: Start,
-    progress: "Progress",
-    end: End = None,
-    interval: Annotated[str, Option(help="A bar's length, from 1s to 1w.")] = "1h",
-    base_url: BaseUrl = None,
-    max_wait: MaxWait = 120,
-) -> "Result":
-    """Fetch finished spot bars from Binance. A second run fetches only what the file lacks."""
-    from walkgate.kits.feeds.binance import Binance
-
-    return Binance(network(base_url, max_wait), progress).klines(symbols, out, start=start, end=end, interval=interval)

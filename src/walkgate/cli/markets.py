@@ -1,31 +1,18 @@
-"""walkgate markets: odds, closing-line labels, Elo, and the feeds that supply them."""
+"""walkgate markets: odds, closing-line labels and Elo."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 from walkgate.cli.app import File, app, command
+from walkgate.cli.kit_options import DateOrder, Out, Timezone, pairs
 from walkgate.core.errors import InputError, shown
 
 if TYPE_CHECKING:
     from walkgate.core.results import Progress, Result
-    from walkgate.kits.feeds.client import Network
-    from walkgate.kits.feeds.odds_api import OddsApi
 
 markets = Typer(help="From odds, trades and results to a table that is ready to audit.", no_args_is_help=True)
-fetch = Typer(help="Fetch quotes and results from The Odds API and Polymarket.", no_args_is_help=True)
 app.add_typer(markets, name="markets", rich_help_panel="Kits")
-markets.add_typer(fetch, name="fetch")
-
-Out = Annotated[Path | None, Option(metavar="FILE", help="Write the table here: .csv, .parquet or .jsonl.")]
-Timezone = Annotated[str | None, Option(metavar="ZONE", help="Of times without one; UTC by default.")]
-DateOrder = Annotated[str | None, Option(metavar="ORDER", help="day_first or month_first, for dates like 03/04/2026.")]
-Store = Annotated[Path, Option(metavar="FILE", help="The .csv or .parquet file to add to.")]
-Start = Annotated[str, Option(metavar="TIME", help="Such as 2026-07-01 or 2026-07-01T19:00Z.")]
-End = Annotated[str | None, Option(metavar="TIME", help="Now by default.")]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="In place of the service's own address.")]
-MaxWait = Annotated[float, Option(metavar="SECONDS", help="Stop if the service asks for a longer wait.")]
 
 _Columns = Annotated[
     list[str] | None,
@@ -38,30 +25,6 @@ _Margin = Annotated[str, Option(metavar="METHOD", help="Remove it by proportiona
 _SettleAfter = Annotated[
     str | None, Option(metavar="DURATION", help="Without `settled_at`, a result is known this long after the start.")
 ]
-_Sport = Annotated[str, Argument(help="The service's key, such as baseball_mlb.")]
-_Markets = Annotated[str, Option(metavar="KEYS", help="Any of h2h,spreads,totals.")]
-_Regions = Annotated[str, Option(metavar="KEYS", help="Any of us,us2,uk,eu,au.")]
-_Books = Annotated[str | None, Option(metavar="KEYS", help="These bookmakers, in place of regions.")]
-_Every = Annotated[str, Option(metavar="DURATION", help="The time between prices.")]
-_Budget = Annotated[
-    int | None, Option(envvar="WALKGATE_DAILY_BUDGET", metavar="CREDITS", help="The most to spend in a UTC day.")
-]
-_Usage = Annotated[Path | None, Option(envvar="WALKGATE_USAGE", metavar="FILE", help="Where credits are counted.")]
-
-
-def network(base_url: str | None, max_wait: float) -> "Network":
-    from walkgate.kits.feeds.client import Network
-
-    return Network(base_url, max_wait=max_wait)
-
-
-def _pairs(given: list[str] | None, flag: str) -> dict[str, str]:
-    for pair in given or ():
-        if "=" not in pair:
-            raise InputError(
-                f"{flag} is {shown(pair)}, but takes two names joined by =. Repeat the flag for each pair."
-            )
-    return dict(pair.split("=", 1) for pair in given or ())
 
 
 @command(markets)
@@ -106,7 +69,7 @@ def label(
         quotes,
         results,
         out=out,
-        columns=_pairs(columns, "--column"),
+        columns=pairs(columns, "--column"),
         odds_format=odds_format,
         quote_format=quote_format,
         book=book,
@@ -140,9 +103,9 @@ def odds(
 
     Example: `walkgate markets odds -200 +170 --margin shin`
     """
-    from walkgate.kits.markets import convert
+    from walkgate.kits.markets import odds as run
 
-    return convert(prices, odds_format, margin=margin, against=against)
+    return run(prices, odds_format, margin=margin, against=against)
 
 
 markets.registered_commands[-1].context_settings = {"ignore_unknown_options": True}  # -200 is a price, not a flag
@@ -170,7 +133,7 @@ def elo(
     return run(
         file,
         out=out,
-        columns=_pairs(columns, "--column"),
+        columns=pairs(columns, "--column"),
         k=k,
         home_advantage=home_advantage,
         initial=initial,
@@ -179,99 +142,3 @@ def elo(
         timezone=timezone,
         date_order=date_order,
     )
-
-
-def _odds_api(budget: int | None, usage: Path | None, connection: "Network", progress: "Progress") -> "OddsApi":
-    from walkgate.kits.feeds.odds_api import OddsApi
-
-    return OddsApi(budget, usage, connection, progress)
-
-
-@command(fetch, "odds")
-def fetch_odds(
-    sport: _Sport,
-    out: Store,
-    progress: "Progress",
-    markets: _Markets = "h2h",
-    regions: _Regions = "us",
-    books: _Books = None,
-    daily_budget: _Budget = None,
-    usage: _Usage = None,
-    base_url: BaseUrl = None,
-    max_wait: MaxWait = 120,
-) -> "Result":
-    """The Odds API: the present quotes. The key is read from ODDS_API_KEY."""
-    feed = _odds_api(daily_budget, usage, network(base_url, max_wait), progress)
-    return feed.odds(sport, out, markets=markets, regions=regions, books=books)
-
-
-@command(fetch, "scores")
-def fetch_scores(
-    sport: _Sport,
-    out: Store,
-    progress: "Progress",
-    days: Annotated[int, Option(help="Results of the last 1, 2 or 3 days.")] = 3,
-    daily_budget: _Budget = None,
-    usage: _Usage = None,
-    base_url: BaseUrl = None,
-    max_wait: MaxWait = 120,
-) -> "Result":
-    """The Odds API: final scores, and games to come."""
-    return _odds_api(daily_budget, usage, network(base_url, max_wait), progress).scores(sport, out, days=days)
-
-
-@command(fetch, "history")
-def fetch_history(
-    sport: _Sport,
-    out: Store,
-    start: Start,
-    progress: "Progress",
-    end: Annotated[str | None, Option(metavar="TIME", help="Without it, the one snapshot at the start.")] = None,
-    every: _Every = "1h",
-    markets: _Markets = "h2h",
-    regions: _Regions = "us",
-    books: _Books = None,
-    daily_budget: _Budget = None,
-    usage: _Usage = None,
-    base_url: BaseUrl = None,
-    max_wait: MaxWait = 120,
-) -> "Result":
-    """The Odds API: past quotes. Each snapshot costs 10 credits for each market and region."""
-    feed = _odds_api(daily_budget, usage, network(base_url, max_wait), progress)
-    return feed.history(sport, out, start=start, end=end, every=every, markets=markets, regions=regions, books=books)
-
-
-@command(fetch, "polymarket")
-def fetch_polymarket(
-    out: Store,
-    progress: "Progress",
-    closed: Annotated[bool, Option("--closed", help="Closed markets, with their resolutions.")] = False,
-    filters: Annotated[
-        list[str] | None, Option("--filter", metavar="NAME=VALUE", help="Such as tag_id=1 or end_date_min=2026-07-01.")
-    ] = None,
-    base_url: BaseUrl = None,
-    max_wait: MaxWait = 120,
-) -> "Result":
-    """Polymarket: markets, their tokens and their resolutions."""
-    from walkgate.kits.feeds.polymarket import Polymarket
-
-    return Polymarket(network(base_url, max_wait), progress).markets(
-        out, closed=closed, filters=_pairs(filters, "--filter")
-    )
-
-
-@command(fetch, "polymarket-prices")
-def fetch_polymarket_prices(
-    file: Annotated[str, Argument(metavar="MARKETS", help="What `fetch polymarket` wrote, or some of its rows.")],
-    out: Store,
-    start: Start,
-    progress: "Progress",
-    end: End = None,
-    every: _Every = "1h",
-    base_url: BaseUrl = None,
-    max_wait: MaxWait = 120,
-) -> "Result":
-    """Polymarket: the price history of each market's tokens."""
-    from walkgate.kits.feeds.polymarket import Polymarket
-
-    return Polymarket(network(base_url, max_wait), progress).prices(file, out, start=start, end=end, every=every)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from walkgate.kits.handover import next_step
+from walkgate.kits.markets.conversion import Odds
 from walkgate.kits.markets.labelling import Labelled
-from walkgate.kits.markets.odds import Odds
 from walkgate.kits.markets.ratings import Rated
 from walkgate.kits.markets.summary import Slice
 from walkgate.reports.document import Block, Facts, Findings, Heading, Headline, Table, Text, Tone, figure, layout, span

@@ -1,4 +1,4 @@
-"""Converting a few prices, and removing one market's margin."""
+"""odds: a few prices in every format, and without their market's margin."""
 
 import math
 from collections.abc import Iterable
@@ -34,13 +34,13 @@ class Odds(Result, frozen=True):
     findings: tuple[Finding, ...]
 
 
-def convert(prices: Any, format: str | None = None, *, margin: str = "proportional", against: bool = False) -> Odds:
+def odds(prices: Any, odds_format: str | None = None, *, margin: str = "proportional", against: bool = False) -> Odds:
     """Each price in every format, and its fair probability if the prices are all the outcomes of one market.
 
     `against` gives the other side of each: a lay, or NO.
     """
     one_of(margin, "margin method", METHODS)
-    implied = np.array(_implied(prices, format))
+    implied = np.array(_implied(prices, odds_format))
     total, found = float(implied.sum()), []
     if whole := is_whole(np.array(total), np.array(len(implied))):
         fair = fair_probabilities(implied, np.zeros(len(implied), dtype=np.int64), margin)
@@ -54,19 +54,19 @@ def convert(prices: Any, format: str | None = None, *, margin: str = "proportion
     return Odds(rows, total - 1 if whole else math.nan, margin, tuple(found))
 
 
-def to_decimal(price: str | float, format: str | None = None) -> float:
+def to_decimal(price: str | float, odds_format: str | None = None) -> float:
     """One price as decimal odds."""
-    return 1 / _implied([price], format)[0]
+    return 1 / _implied([price], odds_format)[0]
 
 
-def _implied(prices: Any, format: str | None) -> list[float]:
+def _implied(prices: Any, odds_format: str | None) -> list[float]:
     if isinstance(prices, str) or not isinstance(prices, Iterable):
         prices = [prices]
     column = to_series([str(price) for price in prices], "price")
     if not len(column):
         raise InputError("There is no price. Give at least one, such as 2.10, +150, 3/2 or 0.45.")
     table = Table(column.to_frame(), pl.int_range(1, len(column) + 1, eager=True), "the prices")
-    implied = read_prices(table, "price", format).implied
+    implied = read_prices(table, "price", odds_format).implied
     table.refuse("price", implied.is_null(), "a price cannot be empty. Fill it in.")
     return implied.to_list()
 
