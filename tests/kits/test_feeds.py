@@ -5,7 +5,9 @@ import subprocess
 import sys
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
+import httpx
 import polars as pl
 import pytest
 
@@ -14,7 +16,7 @@ from walkgate import WalkgateError
 from walkgate.kits import candles, markets
 from walkgate.kits.feeds.binance import Binance
 from walkgate.kits.feeds.budget import BudgetError
-from walkgate.kits.feeds.client import FeedError
+from walkgate.kits.feeds.client import FeedError, Network
 from walkgate.kits.feeds.odds_api import OddsApi
 from walkgate.kits.feeds.polymarket import Polymarket
 
@@ -358,3 +360,89 @@ def test_a_feed_never_overwrites_another_file(tmp_path):
     with Loopback() as server, pytest.raises(WalkgateError, match="this feed's columns"):
         FEEDS["odds"][0](server.network())
     assert (tmp_path / "out.csv").read_text() == "my,trades\n1,2\n" and not server.calls
+
+
+def test_an_empty_base_url_never_means_the_real_service():
+    sent = []
+    network = Network("", transport=httpx.MockTransport(sent.append))
+    with pytest.raises(WalkgateError, match="not a web address"):
+        OddsApi(network=network).odds(SPORT, "q.csv")
+    assert not sent
+
+
+def test_history_buys_no_snapshot_again_under_another_time():
+    with Loopback(otherwise=snapshot) as server:
+        feed = OddsApi(network=server.network())
+        minutes = ("03", "03", "00", "09", "10")
+        calls = [feed.history(SPORT, "q.csv", start=f"2026-06-30T18:{minute}Z").calls for minute in minutes]
+    assert calls == [1, 0, 0, 0, 1]
+
+
+def test_an_emptied_file_is_filled_again(tmp_path):
+    with Loopback(otherwise=snapshot) as server:
+        first = FEEDS["history"][0](server.network())
+        (tmp_path / "out.csv").write_text("")
+        assert FEEDS["history"][0](server.network()).rows == first.rows == 2
+
+
+def test_a_price_of_a_half_before_a_split_resolution_is_kept():
+    split = [TOKENS[0] | {"result": "50-50", "settled_at": "2026-05-01T23:30Z"}]
+    with Loopback(history((17, 0.4), (18, 0.5))) as server:
+        Polymarket(server.network()).prices(split, "q.csv", start="2026-05-01", end="2026-05-01T19:00Z")
+    assert pl.read_csv("q.csv", infer_schema=False)["price"].to_list() == ["0.4", "0.5"]
+
+
+def test_price_times_in_another_unit_stop_the_feed():
+    with Loopback({"history": [{"t": MAY * 1000, "p": 0.4}]}) as server, pytest.raises(FeedError, match="shape"):
+        FEEDS["prices"][0](server.network())
+
+
+def test_a_name_that_looks_like_a_formula_survives_the_csv_files():
+    resolved = market(1, ("1", "0"), outcomes='["-25 bps", "Hold"]', umaResolutionStatus="resolved")
+    with Loopback({"markets": [resolved]}, otherwise=history((18, 0.5))) as server:
+        feed = Polymarket(server.network())
+        feed.markets("m.csv", closed=True)
+        rows = [feed.prices("m.csv", "q.csv", start="2026-05-01", end=f"2026-05-0{day}").rows for day in (2, 3)]
+    trades = [{"event": "0x1", "outcome": "-25 bps", "placed_at": "2026-05-01T12:00Z", "price": 0.3}]
+    assert rows == [2, 2]
+    assert markets.label(trades, "q.csv", "m.csv").table.select("clv", "won").row(0) == (0.2, 1)
+
+
+def test_what_a_run_writes_grows_no_faster_than_its_pages(monkeypatch):
+    sizes, replace = [], Path.replace
+    monkeypatch.setattr(Path, "replace", lambda draft, path: sizes.append(draft.stat().st_size) or replace(draft, path))
+    tokens = [TOKENS[0] | {"event": f"0x{number}", "token": f"{TOKEN}{number}"} for number in range(10, 50)]
+    with Loopback(otherwise=history((1, 0.5))) as server:
+        Polymarket(server.network()).prices(tokens, "q.csv", start="2026-05-01", end="2026-05-02")
+    assert sum(sizes[:20]) == sum(sizes[40:60])
+
+
+@pytest.mark.parametrize("name", ["history", "markets", "prices", "klines"])
+def test_ctrl_c_at_any_write_loses_and_repeats_nothing(name, tmp_path, monkeypatch):
+    fetch, good, _ = FEEDS[name]
+    steps_left = 0
+
+    def interrupting(step):
+        def run(*arguments, **settings):
+            nonlocal steps_left
+            if (steps_left := steps_left - 1) == 0:
+                raise KeyboardInterrupt
+            return step(*arguments, **settings)
+
+        return run
+
+    for step in ("replace", "unlink"):
+        monkeypatch.setattr(Path, step, interrupting(getattr(Path, step)))
+    with Loopback(otherwise=good) as server:
+        fetch(server.network())
+        whole, steps = Path("out.csv").read_text(), -steps_left
+        for place in range(1, steps + 1):
+            (tmp_path / str(place)).mkdir()
+            monkeypatch.chdir(tmp_path / str(place))
+            steps_left = place
+            with pytest.raises(KeyboardInterrupt):
+                fetch(server.network())
+            fetch(server.network())
+            assert Path("out.csv").read_text() == whole
+            assert not list(Path().rglob("*.draft"))
+    assert steps >= 3

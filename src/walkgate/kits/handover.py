@@ -24,6 +24,7 @@ RoleNames = dict[str, str | list[str]]
 
 UTC_TIME = pl.Datetime("us", "UTC")
 _LINE = 76
+_ESCAPED = r"^'([=@\t\r+-])"
 
 
 def wall_clock() -> datetime:
@@ -35,9 +36,14 @@ def instant(value: Any, setting: str, clock: Clock, timezone: str | None = None)
     return to_instant(clock()) if value is None or value == "now" else instants_of([value], setting, timezone)[0]
 
 
+def unescaped(text: pl.Series) -> pl.Series:
+    """Without the apostrophe that a written CSV puts before text like -25 bps, so that it is no formula."""
+    return text.str.replace(_ESCAPED, "${1}") if text.str.starts_with("'").any() else text
+
+
 def tidy_names(names: pl.Series) -> pl.Series:
     """Text in which any run of spaces, unbreakable ones too, is one space."""
-    return as_text(names).str.replace_all(r"\s+", " ")
+    return unescaped(as_text(names)).str.replace_all(r"\s+", " ")
 
 
 def one_of(value: str, setting: str, choices: Sequence[str]) -> None:

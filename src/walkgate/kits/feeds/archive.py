@@ -18,10 +18,8 @@ from walkgate.core.results import Result
 from walkgate.data.export import write_table
 from walkgate.data.table import read_table
 from walkgate.data.times import as_instants
-from walkgate.kits.handover import UTC_TIME, Place, command_text
+from walkgate.kits.handover import UTC_TIME, Place, command_text, unescaped
 from walkgate.reports.document import Block, Findings, Heading, Headline, layout
-
-_ESCAPED = r"^'([=@\t\r+-])"
 
 
 class Fetched(Result, frozen=True):
@@ -46,41 +44,45 @@ class Shape:
 
 
 class Archive:
-    """Each page goes to a file of its own beside `path`, and the pages are merged when the run, or the next one, ends."""
+    """Each page goes to a file of its own beside `path`, and the pages are merged when the run, or the next one, ends.
+
+    `marks` are a feed's notes of how far it has come. They are kept in the same way, and outlast the run.
+    """
 
     def __init__(self, path: Path, shape: Shape, work: Path) -> None:
         self._path, self._shape, self._work = path, shape, work
         self._marks_file = work / "progress.json"
-        self.received = 0
-        self.rows = self._read() if path.exists() else pl.DataFrame(schema=shape.schema)
+        self.received = self._pages = 0
+        self.rows = self._read()
+        if not self.rows.height:  # the marks would keep rows that are gone from ever being fetched again
+            self._marks_file.unlink(missing_ok=True)
+        self.marks: dict[str, str] = read_json(self._marks_file, dict[str, str], {})
         self.merge()
         self._rows_before = self.rows.height
-        # Without its file, a record of what was fetched would keep those rows from ever being fetched again.
-        self._marks = read_json(self._marks_file, dict[str, str], {}) if path.exists() else {}
-        if not self._marks:
-            self._marks_file.unlink(missing_ok=True)
 
-    def mark(self, name: str) -> str | None:
-        return self._marks.get(name)
-
-    def add(self, rows: Sequence[Sequence[Any]], marks: Mapping[str, str | None] | None = None) -> None:
-        """Keep a page, then note how far the feed has come. A crash between the two only repeats the page."""
+    def add(self, rows: Sequence[Sequence[Any]], marks: Mapping[str, str] | None = None) -> None:
+        """Keep a page, then its marks. A crash between the two only repeats the page."""
+        self.received += len(rows)
+        self._pages += 1
         if rows:
-            self.received += len(rows)
-            with replacing(self._work / f"{self.received:015}.page") as draft:
+            with replacing(self._work / f"{self._pages:012}.page") as draft:
                 pl.DataFrame(rows, self._shape.schema, orient="row").write_parquet(draft)
         if marks:
-            self._marks = {name: value for name, value in (self._marks | dict(marks)).items() if value is not None}
-            write_json(self._marks_file, self._marks)
+            write_json(self._work / f"{self._pages:012}.marks", marks)
+            self.marks |= marks
 
     def merge(self, *, create: bool = False) -> None:
-        pages = sorted(self._work.glob("*.page"))
+        pages, notes = (sorted(self._work.glob(kind)) for kind in ("*.page", "*.marks"))
         if pages:
             self.rows = self._distinct(pl.concat([self.rows, *(pl.read_parquet(page.read_bytes()) for page in pages)]))
         if pages or (create and not self._path.exists()):
             write_table(self.rows, self._path)
-        for page in pages:
-            page.unlink()
+        for note in notes:
+            self.marks |= read_json(note, dict[str, str], {})
+        if notes:
+            write_json(self._marks_file, self.marks)
+        for merged in (*pages, *notes):
+            merged.unlink()
 
     def report(self, calls: int, next_command: str, findings: Iterable[Finding] = ()) -> Fetched:
         added, out = self.rows.height - self._rows_before, os.fspath(self._path)
@@ -95,7 +97,7 @@ class Archive:
 
     def _read(self) -> pl.DataFrame:
         schema = self._shape.schema
-        if not self._path.stat().st_size:
+        if not self._path.exists() or not self._path.stat().st_size:
             return pl.DataFrame(schema=schema)
         table = read_table(self._path, list(schema), may_be_empty=True)
         if set(table.frame.columns) != set(schema):
@@ -106,7 +108,7 @@ class Archive:
         for name, dtype in schema.items():
             raw = as_instants(table, name) if dtype == UTC_TIME else table[name]
             if dtype == pl.String and self._path.suffix.lower() == ".csv":
-                raw = raw.str.replace(_ESCAPED, "${1}")
+                raw = unescaped(raw)
             columns.append(raw.cast(dtype, strict=False))
             table.refuse(name, columns[-1].is_null() & raw.is_not_null(), "the feed wrote a number there. Correct it.")
         return pl.DataFrame(columns)

@@ -57,8 +57,11 @@ class Binance:
         with Client("Binance", URL, self.network, progress=self.progress) as client, archive(out, _BARS) as store:
             if others := set(store.rows["interval"].unique()) - {interval}:
                 raise InputError(f"{out} holds {listed(others)} bars, and these are {interval}. Choose another file.")
+            stored = store.rows.select("symbol", pl.col("timestamp").dt.epoch("us")).partition_by(
+                "symbol", as_dict=True
+            )
             for symbol in dict.fromkeys(part.strip().upper() for part in symbols.split(",")):
-                held = set(store.rows.filter(symbol=symbol)["timestamp"].dt.epoch("us"))
+                held = set(stored[symbol,]["timestamp"].to_list() if (symbol,) in stored else ())
                 # `start` may fall inside a bar; the first one due is then the next on the grid of those that are held.
                 cursor = first + (min(held) - first) % length if held else first
                 while (cursor := _first_missing(cursor, held, length)) < last:

@@ -15,6 +15,7 @@ import msgspec
 
 from walkgate.core.errors import InputError, WalkgateError, shown
 from walkgate.core.results import Progress, quiet
+from walkgate.kits.handover import Clock, wall_clock
 
 Body = TypeVar("Body")
 Query = Mapping[str, str | int | None]
@@ -44,7 +45,7 @@ class Network:
     max_wait: float = 120.0
     """If the service asks for a longer wait, the feed stops instead."""
     transport: httpx.BaseTransport | None = None
-    clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+    clock: Clock = wall_clock
     sleep: Callable[[float], None] = time.sleep
     random: Random = field(default_factory=Random)
 
@@ -103,7 +104,7 @@ class Client:
         if self.network.attempts < 1 or not self.network.timeout > 0:
             raise InputError("attempts and timeout must be above 0. Leave them out for the defaults.")
         self._http = httpx.Client(
-            base_url=_address(self.network.base_url or base_url),
+            base_url=_address(base_url if self.network.base_url is None else self.network.base_url),
             timeout=self.network.timeout,
             transport=self.network.transport,
         )

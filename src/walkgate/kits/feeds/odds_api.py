@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -135,20 +135,20 @@ class OddsApi:
             raise InputError("History runs from `start` to a later `end`, both past, `every` 5m or more. Correct them.")
         path = f"/v4/historical/sports/{_slug(sport)}/odds"
         with self._session(_HISTORY_COST * cost) as (client, credits), archive(out, _QUOTES) as store:
+            # A mark gives the time of a snapshot, and that of the next. In between the service sends the same one.
+            name = f"{sport} {query['markets']} {query.get('bookmakers') or query['regions']} "
+            held = sorted((mark for mark in store.marks if mark.startswith(name)), reverse=True)
             covered_until = ""
             for moment in map(to_datetime, range(first, last + 1, step)):
                 date = _iso(moment)
-                name = f"{sport} {markets} {books or regions} {date}"
-                if date < covered_until:  # the service would send the same snapshot again
-                    continue
-                if store.mark(name) is None:
+                while held and held[-1] <= name + date:
+                    covered_until = max(covered_until, store.marks[held.pop()])
+                if date >= covered_until:
                     self.progress(f"fetching the snapshot of {date}")
                     snapshot = _get(client, path, {**query, "date": date}, _Snapshot, credits).body
-                    store.add(
-                        _quotes(snapshot.data, snapshot.timestamp or moment),
-                        {name: _iso(snapshot.next_timestamp or moment)},
-                    )
-                covered_until = store.mark(name) or ""
+                    taken = snapshot.timestamp or moment
+                    covered_until = _iso(max(snapshot.next_timestamp or moment, moment + timedelta(seconds=1)))
+                    store.add(_quotes(snapshot.data, taken), {name + _iso(min(taken, moment)): covered_until})
         return store.report(client.calls, _next(out, "RESULTS"), credits.findings())
 
     @contextmanager

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import polars as pl
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from walkgate.core.durations import DAY, MINUTE, SECOND, Duration, parse_duration, to_datetime, to_instant
 from walkgate.core.errors import InputError, shown
@@ -20,7 +20,7 @@ from walkgate.data.table import read_table
 from walkgate.data.times import as_instants
 from walkgate.kits.feeds.archive import Fetched, Shape, archive
 from walkgate.kits.feeds.client import Client, FeedError, Network
-from walkgate.kits.handover import UTC_TIME, Place, instant
+from walkgate.kits.handover import UTC_TIME, Place, instant, unescaped
 
 GAMMA_URL, CLOB_URL = "https://gamma-api.polymarket.com", "https://clob.polymarket.com"
 
@@ -73,7 +73,7 @@ class _Page(Struct):
 
 
 class _Point(Struct):
-    t: int
+    t: Annotated[int, Meta(ge=0, lt=10**11)]  # seconds
     p: float
 
 
@@ -97,7 +97,7 @@ class Polymarket:
             Client("Polymarket", GAMMA_URL, self.network, progress=self.progress) as client,
             archive(out, _MARKETS) as store,
         ):
-            cursor = resumed = store.mark(name)
+            cursor = resumed = store.marks.get(name) or None
             seen = {cursor}
             while True:
                 self.progress(f"fetching markets: {store.received // 2:,} so far")
@@ -115,7 +115,9 @@ class Polymarket:
                     one.is_final and pair[0][-1] is None for one, pair in zip(listed, pairs, strict=True) if pair
                 )
                 cursor = page.next_cursor or None
-                store.add([row for pair in pairs for row in pair], {name: None if cursor in seen else cursor})
+                store.add(
+                    [row for pair in pairs for row in pair], {name: "" if cursor is None or cursor in seen else cursor}
+                )
                 if cursor is None:
                     break
                 if cursor in seen:
@@ -148,19 +150,15 @@ class Polymarket:
                 self.progress(f"fetching the prices of token {place:,} of {len(tokens):,}")
                 until, has_prices = min(last, settled_at or last), False
                 for opens in range(first, until, _WINDOW):
-                    seconds = opens // SECOND, min(opens + _WINDOW, until) // SECOND
-                    name = f"{token} {step // MINUTE} {seconds}"
-                    if not store.mark(name):
-                        query = {
-                            "market": token,
-                            "startTs": seconds[0],
-                            "endTs": seconds[1],
-                            "fidelity": step // MINUTE,
-                        }
-                        points = _traded(client.get("/prices-history", query, _History).body, result, settled_at)
+                    # A window's mark is where its fetched prices end, since the last window grows from run to run.
+                    name, ends = f"{token} {step} {opens}", min(opens + _WINDOW, until)
+                    if int(store.marks.get(name, opens)) < ends:
+                        span = {"startTs": opens // SECOND, "endTs": ends // SECOND, "fidelity": step // MINUTE}
+                        reply = client.get("/prices-history", {"market": token, **span}, _History).body
+                        points = _traded(reply, result, settled_at, ends, step)
                         rows = [(event, outcome, token, to_datetime(point.t * SECOND), point.p) for point in points]
-                        store.add(rows, {name: "done"} if rows else None)
-                    has_prices |= bool(store.mark(name))
+                        store.add(rows, {name: str(ends)} if rows else None)
+                    has_prices |= name in store.marks
                 empty += not has_prices and until > first
         message = f"{empty:,} tokens have no prices in that span. That does not show that they were not traded."
         fix = "Fine history expires, so try a longer `every`, such as 12h, and fetch closing prices promptly."
@@ -212,15 +210,19 @@ def _time(text: str | None) -> datetime | None:
 
 def _tokens(markets: Any) -> list[tuple[Any, ...]]:
     table = read_table(markets, list(_MARKETS.schema), may_be_empty=True)
-    event, outcome, token, result = (as_text(table[name]) for name in ("event", "outcome", "token", "result"))
+    event, outcome, token, result = (
+        unescaped(as_text(table[name])) for name in ("event", "outcome", "token", "result")
+    )
     rule = "a token id is up to 78 digits, kept as text. A spreadsheet rounds it, so fetch the markets again."
     table.refuse("token", ~token.str.contains(r"^\d+$") | table["token"].dtype.is_float(), rule)
     return pl.DataFrame([event, outcome, token, result, as_instants(table, "settled_at")]).drop_nulls("token").rows()
 
 
-def _traded(reply: _History, result: str | None, settled_at: int | None) -> list[_Point]:
+def _traded(reply: _History, result: str | None, settled_at: int | None, ends: int, step: int) -> list[_Point]:
     """A resolved series ends with its payout, which is no price and would give the result away."""
     points = sorted(reply.history or [], key=lambda point: point.t)
-    if points and result == "50-50" and points[-1].p == 0.5:
+    # A payout of 0.5 looks like a price, and is one if the series goes on after the window.
+    is_over = points and (ends == settled_at or points[-1].t * SECOND < ends - step)
+    if is_over and result == "50-50" and points[-1].p == 0.5:
         points.pop()
     return [point for point in points if 0 < point.p < 1 and (settled_at is None or point.t * SECOND < settled_at)]
