@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -82,6 +83,33 @@ def test_outcomes_status_folds_and_metrics(project, client):
 def test_a_bad_body_gets_a_4xx_that_names_the_cause(client, body, status, cause):
     reply = client.post("/v1/decide", content=body)
     assert reply.status_code == status and cause in reply.json()["error"]
+
+
+def test_every_way_of_sending_a_signal_gets_the_same_answer_in_order(client):
+    def request(body, *headers):
+        head = ["POST /v1/decide HTTP/1.1", "Host: localhost", f"Content-Length: {len(body)}", *headers, "", ""]
+        return "\r\n".join(head).encode() + body
+
+    good = json.dumps(SIGNAL).encode()
+    chunked = client.post("/v1/decide", content=iter([good[:9], good[9:]])).content
+    pipeline = [
+        request(good),
+        request(b"{"),
+        request(good),
+        request(good + b" " * 70_000),
+        request(good, "Connection: close"),
+    ]
+    with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=30) as connection:
+        connection.sendall(request(good, "Expect: 100-continue").removesuffix(good))
+        assert connection.recv(1000).startswith(b"HTTP/1.1 100")
+        connection.sendall(good)
+        replies = b""
+        while not replies.endswith(b"}"):
+            replies += connection.recv(1000)
+        connection.sendall(b"".join(pipeline))
+        replies += b"".join(iter(lambda: connection.recv(1 << 16), b""))
+    assert re.findall(rb"HTTP/1.1 (\d+)", replies) == [b"200", b"200", b"400", b"200", b"200", b"200"]
+    assert replies.count(chunked) == 5
 
 
 def test_other_hosts_origins_paths_and_methods_are_refused(client):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import ContextVar, copy_context
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from walkgate.core.errors import InputError, WalkgateError, shown
 
@@ -61,6 +61,33 @@ def each(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Out
         return [job.result() for job in started][::-1]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def meanwhile(job: Callable[[], Outcome]) -> Iterator[Callable[[], Outcome]]:
+    """Start `job` beside the block, and yield a wait for its outcome. With one core, the wait runs it."""
+    if width() == 1 and not is_remote():
+        yield job
+        return
+    pool = ThreadPoolExecutor(1)
+    try:
+        yield pool.submit(copy_context().run, job).result
+    finally:
+        pool.shutdown(wait=False)
+
+
+class Once(Generic[Outcome]):
+    """Outcomes by key, each made once however many threads ask."""
+
+    def __init__(self) -> None:
+        self._made: dict[str, Outcome] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    def get(self, key: str, make: Callable[[], Outcome]) -> Outcome:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._made:
+                self._made[key] = make()
+            return self._made[key]
 
 
 def afar(job: Callable[[], Outcome]) -> Outcome:

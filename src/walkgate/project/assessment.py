@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from walkgate.core.findings import Finding
+from walkgate.core.parallel import Once
 from walkgate.data.dataset import Dataset
 from walkgate.evaluation import variations
 from walkgate.evaluation.features import screen_features
@@ -25,6 +26,7 @@ from walkgate.stats.scores import METRICS
 from walkgate.store.config import Config
 
 _LATEST_ROWS = 1_000
+_NOT_FINITE = "it predicts NaN or infinity"
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Assessor:
     def __init__(self, rows: ProjectRows, config: Config, fitter: Fitter, cuts: list[int], cuts_moved: bool) -> None:
         self.rows, self.cuts, self.cuts_moved, self._config, self._fitter = rows, cuts, cuts_moved, config, fitter
         self.made, self.requests = Made(), dict[str, Request]()
-        self._forecasts: dict[str, Forecasts] = {}
+        self._forecasts, self._validations = Once[Forecasts](), Once[Assessment]()
 
     def adopt(self, made: Made) -> None:
         """Take over what another assessor made of the same rows."""
@@ -107,9 +109,9 @@ class Assessor:
 
     def forecasts(self, recipe: Recipe) -> Forecasts:
         """Walk-forward forecasts of the rows that are not held out."""
-        if (key := self._key(recipe)) not in self._forecasts:
-            self._forecasts[key] = self._fitter.forecast(recipe, self.rows.training, self.folds)
-        return self._forecasts[key]
+        return self._forecasts.get(
+            self._key(recipe), lambda: self._fitter.forecast(recipe, self.rows.training, self.folds)
+        )
 
     def held_out_forecasts(self, recipe: Recipe) -> Forecasts:
         """The same fold models' forecasts of the held-out rows. Only a trial may ask."""
@@ -128,7 +130,23 @@ class Assessor:
         return self.made.assessments[key]
 
     def _assess(self, recipe: Recipe) -> Assessment:
-        training, forecasts, floor = self.rows.training, self.forecasts(recipe), self.floor
+        """The walk-forward verdict, and then a look at the model that would serve."""
+        validated, training = self.validate(recipe), self.rows.training
+        if validated.failure:
+            return validated
+        latest = training.select(recipe.features).take(np.arange(len(training))[-_LATEST_ROWS:])
+        newest = self.fit(recipe).predict(latest.columns)
+        if not is_finite(newest).all():
+            return replace(validated, failure=_NOT_FINITE)
+        is_flat = not np.ptp(newest, axis=0).max() > 1e-9
+        return replace(validated, failure="it predicts the same for every row") if is_flat else validated
+
+    def validate(self, recipe: Recipe) -> Assessment:
+        """The part of an assessment that needs only the folds."""
+        return self._validations.get(self._key(recipe), lambda: self._validate(recipe))
+
+    def _validate(self, recipe: Recipe) -> Assessment:
+        training, forecasts = self.rows.training, self.forecasts(recipe)
         validation = summarise(training, self.folds, forecasts)
         found = validation_findings(validation, forecasts, self.cuts_moved)
         if not validation.usable_folds:
@@ -136,18 +154,14 @@ class Assessor:
             return Assessment(validation, f"no walk-forward fold is usable ({cause})", found)
         alone = screen_features(training, self.folds, recipe.features)
         leak = find_leak(self._fitter, recipe, training, self.folds, forecasts, alone, self._config.data.trust)
-        metric = METRICS[validation.metric]
-        latest = training.select(recipe.features).take(np.arange(len(training))[-_LATEST_ROWS:])
-        newest = self.fit(recipe).predict(latest.columns)
-        failures = {
-            "it predicts NaN or infinity": not (forecasts.finite.all() and is_finite(newest).all()),
-            f"a leak is suspected in {', '.join(leak.columns) if leak else ''}": leak is not None,
-            f"its walk-forward {metric.title} of {validation.estimate:.3f} is under the floor of {floor:g}": not validation.estimate
-            >= floor,
-            "it predicts the same for every row": not np.ptp(np.nan_to_num(newest, posinf=0, neginf=0), axis=0).max()
-            > 1e-9,
-        }
-        failure = next((reason for reason, failed in failures.items() if failed), None)
+        failure = None
+        if not forecasts.finite.all():
+            failure = _NOT_FINITE
+        elif leak:
+            failure = f"a leak is suspected in {', '.join(leak.columns)}"
+        elif not validation.estimate >= self.floor:
+            title = METRICS[validation.metric].title
+            failure = f"its walk-forward {title} of {validation.estimate:.3f} is under the floor of {self.floor:g}"
         return Assessment(validation, failure, [*([leak] if leak else []), *found])
 
     @property

@@ -1,16 +1,21 @@
 """retrain: a night on the stored project, with its report."""
 
 import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from walkgate.core.errors import WalkgateError, listed
 from walkgate.core.findings import Finding, finding, worst_first
+from walkgate.core.parallel import each, meanwhile
 from walkgate.core.results import Progress
 from walkgate.live.log import DecisionLog
 from walkgate.models.fitter import FitCache, Fitter
+from walkgate.models.recipe import Recipe
 from walkgate.project import alarms, results
 from walkgate.project.assessment import Assessor, stable_cuts
 from walkgate.project.night import Night
@@ -20,7 +25,6 @@ from walkgate.project.shelf import LIVE
 from walkgate.project.snapshot import Snapshot
 from walkgate.splits.forward import check_groups
 from walkgate.store import arrays, versions
-from walkgate.store.ledger import Entry
 
 
 def fingerprint(view: Snapshot) -> str:
@@ -57,13 +61,20 @@ def retrain(view: Snapshot, log: DecisionLog, now: datetime, progress: Progress)
         before = arrays.read_cache(connection) if ledger.libraries == versions.installed() else {}
     cache = FitCache(before)
     night = start_night(view, cache, now, progress)
-    event = night.run(view.entries, (*view.config.data.exclude, *view.config.data.reserved))
+    expected = (ledger.champion or view.entries[0]).recipe
+    # The champion seldom changes, so its report is made on a spare core while the night fits.
+    with meanwhile(lambda: _prepare(night.assessor, expected)) as prepared:
+        event = night.run(view.entries, (*view.config.data.exclude, *view.config.data.reserved))
+        comparisons = prepared()
     found = list(event.findings)
     if ledger.champion and event.walk_forward and event.walk_forward.usable_folds:
         found += alarms.identical_report(ledger, event.walk_forward, rows, view.origin.holdout)
         found += alarms.live_score_low(ledger, view.shelf.paired(LIVE, rows), rows)
-        progress("comparing the whole-group holdout, decay and segments")
-        event = _with_comparisons(event, night.assessor, ledger.champion, found)
+        if comparisons is None or ledger.champion.recipe != expected:
+            progress("comparing the whole-group holdout, decay and segments")
+            comparisons = _compare(night.assessor, ledger.champion.recipe)
+        event = replace(event, **comparisons.results)
+        found += [*comparisons.findings, *_rejected_submodels(event)]
     ledger.seen, ledger.findings, ledger.libraries = seen, list(worst_first(found)), versions.installed()
     version, remaining = view.serving()
     damage = [one for one in faults if one.code == "version_damaged" and not remaining]
@@ -77,23 +88,45 @@ def retrain(view: Snapshot, log: DecisionLog, now: datetime, progress: Progress)
     return event
 
 
-def _with_comparisons(event: Event, assessor: Assessor, champion: Entry, found: list[Finding]) -> Event:
-    comparisons = {
+class _Comparisons(NamedTuple):
+    results: dict[str, Any]
+    """By their names in an Event."""
+    findings: list[Finding]
+
+
+def _prepare(assessor: Assessor, recipe: Recipe) -> _Comparisons | None:
+    with suppress(WalkgateError):  # the night itself meets it again, and reports it
+        if not recipe.tune and not assessor.validate(recipe).failure:
+            return _compare(assessor, recipe)
+    return None
+
+
+def _compare(assessor: Assessor, recipe: Recipe) -> _Comparisons:
+    def attempt(compare: Callable[[Recipe], Any]) -> Any:
+        try:
+            return compare(recipe)
+        except WalkgateError as error:
+            return error
+
+    ways = {
         "random": assessor.shuffled,
         "group_holdout": assessor.group_holdout,
         "decay": assessor.decay_effect,
         "segments": assessor.segments,
     }
-    for name, compare in comparisons.items():
-        try:
-            event = replace(event, **{name: compare(champion.recipe)})
-        except WalkgateError as error:
-            found.append(
-                finding("not_checked", f"The {name} comparison could not run: {error}", "Nothing serves by it.")
-            )
+    made = _Comparisons({}, [])
+    for name, outcome in zip(ways, each(attempt, ways.values()), strict=True):
+        if isinstance(outcome, WalkgateError):
+            message = f"The {name} comparison could not run: {outcome}"
+            made.findings.append(finding("not_checked", message, "Nothing serves by it."))
+        else:
+            made.results[name] = outcome
+    return made
+
+
+def _rejected_submodels(event: Event) -> Iterator[Finding]:
     for name, learned in event.learned.items():
         if rejected := [
             f"{one['segment']}: {one['reason']}" for one in learned.get("segments", ()) if not one["adopted"]
         ]:
-            found.append(finding("submodel_rejected", f"{name} has no submodel for {listed(rejected, 6)}.", "Nothing."))
-    return event
+            yield finding("submodel_rejected", f"{name} has no submodel for {listed(rejected, 6)}.", "Nothing.")

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import hashlib
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
@@ -30,9 +30,12 @@ from walkgate.web.messages import (
     Outcomes,
     Problem,
     Signal,
+    parse,
     read_body,
 )
 from walkgate.web.metrics import Metrics
+
+DECIDE = "/v1/decide"
 
 _ASSETS = {"style.css": "text/css", "page.js": "text/javascript", "plotly.js": "text/javascript"}
 _PAGE_HEADERS = {
@@ -41,7 +44,6 @@ _PAGE_HEADERS = {
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
 }
-_JSON = (b"content-type", b"application/json")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -49,20 +51,13 @@ def _json(content: Any) -> Response:
     return Response(_encode(content), media_type="application/json")
 
 
-async def _send_json(send: Send, content: Any, status: int = 200, *more: tuple[bytes, bytes]) -> None:
-    body = _encode(content)
-    await send(
-        {
-            "type": "http.response.start",
-            "status": status,
-            "headers": [_JSON, (b"content-length", b"%d" % len(body)), *more],
-        }
-    )
-    await send({"type": "http.response.body", "body": body})
+def _problem(refusal: Refusal, headers: Mapping[str, str] | None = None) -> Response:
+    headers = {"www-authenticate": 'Basic realm="walkgate"'} if refusal.status == 401 else headers
+    return Response(_encode(Problem(refusal.cause)), refusal.status, headers, "application/json")
 
 
 class Service:
-    """Decisions are answered in the event loop itself. Everything else goes through Starlette to the backend."""
+    """Decisions are answered in the event loop itself. Everything else is the backend's work."""
 
     def __init__(self, folder: Path, access: Access | None = None) -> None:
         self._access, self._gate, self._answers = (access or Access()).checked(), Gate(folder), Counter[str]()
@@ -70,7 +65,7 @@ class Service:
         self._pages, self._quick = Lane(self._gate.folder), Lane(self._gate.folder)
         self._assets = f"/assets/{hashlib.sha256(b''.join(map(asset, _ASSETS))).hexdigest()[:10]}"
         routes = [
-            Route("/v1/decide", self._batch, methods=["POST"]),  # only to refuse other methods: POST never gets here
+            Route(DECIDE, self._one, methods=["POST"]),
             Route("/v1/decide/batch", self._batch, methods=["POST"]),
             Route("/v1/outcomes", self._outcomes, methods=["POST"]),
             Route("/v1/status", self._from_backend("status")),
@@ -86,20 +81,27 @@ class Service:
             405: self._wrong_method,
             Refusal: self._refused,
             WalkgateError: self._refused,
+            ClientDisconnect: lambda request, error: _problem(Refusal(400, "The body was cut short.")),
         }
-        self._rest = Starlette(routes=routes, lifespan=self._lifespan, exception_handlers=handlers)
+        self._routed = Starlette(routes=routes, lifespan=self._lifespan, exception_handlers=handlers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             try:
-                headers, path, posts = dict(scope["headers"]), scope["path"], scope["method"] == "POST"
-                self._access.admit(headers, writes=posts, public=path == "/healthz")
-                if posts and path == "/v1/decide":  # ahead of the router, which would cost more than the decision
-                    return await _send_json(send, self._decide(await read_body(receive, headers, Signal, SIGNAL_BYTES)))
+                self._access.admit(
+                    dict(scope["headers"]), writes=scope["method"] == "POST", public=scope["path"] == "/healthz"
+                )
             except Refusal as refusal:
-                challenge = [(b"www-authenticate", b'Basic realm="walkgate"')] * (refusal.status == 401)
-                return await _send_json(send, Problem(refusal.cause), refusal.status, *challenge)
-        return await self._rest(scope, receive, send)
+                return await _problem(refusal)(scope, receive, send)
+        return await self._routed(scope, receive, send)
+
+    def answer(self, headers: Mapping[bytes, bytes], body: bytes) -> bytes | None:
+        """The reply to one signal; None if the request is to be refused."""
+        try:
+            self._access.admit(headers, writes=True)
+            return _encode(self._decide(parse(body, Signal, SIGNAL_BYTES)))
+        except Refusal:
+            return None
 
     def _decide(self, signal: Signal) -> Decision:
         decision = self._gate.decide(signal.features, key=signal.key, at=signal.at)
@@ -122,12 +124,15 @@ class Service:
             for path in await self._pages.call("paths"):
                 await self._pages.recent("page", path, {}, self._assets)
 
+    async def _one(self, request: Request) -> Response:
+        return _json(self._decide(await read_body(request, Signal, SIGNAL_BYTES)))
+
     async def _batch(self, request: Request) -> Response:
-        batch = await read_body(request.receive, dict(request.headers.raw), Batch, BATCH_BYTES)
+        batch = await read_body(request, Batch, BATCH_BYTES)
         return _json(Answers([self._decide(signal) for signal in batch.signals]))
 
     async def _outcomes(self, request: Request) -> Response:
-        outcomes = await read_body(request.receive, dict(request.headers.raw), Outcomes, BATCH_BYTES)
+        outcomes = await read_body(request, Outcomes, BATCH_BYTES)
         return _json(await self._quick.call("add", outcomes.rows))
 
     def _from_backend(self, name: str) -> Callable[[Request], Awaitable[Response]]:
@@ -166,14 +171,13 @@ class Service:
         except WalkgateError as error:
             return await self._refused(request, error)
         if page is None:
-            return await self._refused(request, Refusal(404, f"There is nothing at {shown(path)}. See /openapi.json."))
+            return _problem(Refusal(404, f"There is nothing at {shown(path)}. See /openapi.json."))
         return HTMLResponse(page, headers=_PAGE_HEADERS)
 
     async def _wrong_method(self, request: Request, error: HTTPException) -> Response:
-        problem = Problem(f"This path does not take {request.method}. See /openapi.json.")
-        return Response(_encode(problem), 405, error.headers, "application/json")
+        return _problem(Refusal(405, f"This path does not take {request.method}. See /openapi.json."), error.headers)
 
     async def _refused(self, request: Request, error: Exception) -> Response:
         if not isinstance(error, Refusal):
             error = Refusal(422 if isinstance(error, InputError) and request.method == "POST" else 503, str(error))
-        return Response(_encode(Problem(error.cause)), error.status, media_type="application/json")
+        return _problem(error)

@@ -1,12 +1,11 @@
 """The bodies of requests, and their limits."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta
-from starlette.types import Receive
+from starlette.requests import Request
 
 from walkgate.live.gate import Decision
 from walkgate.web.access import Refusal
@@ -58,15 +57,23 @@ _DECODERS: dict[type, msgspec.json.Decoder[Any]] = {
 }
 
 
-async def read_body(receive: Receive, headers: Mapping[bytes, bytes], kind: type[Body], most: int) -> Body:
-    """Values are flat, so a deeply nested body is refused at its first bracket too many."""
-    body, more = b"", int(headers.get(b"content-length", b"0")) <= most
-    fits = more
-    while more and len(body) <= most:
-        message = await receive()
-        body, more = body + message.get("body", b""), message.get("more_body", False)
-    if not fits or len(body) > most:
+async def read_body(request: Request, kind: type[Body], most: int) -> Body:
+    _check_size(int(request.headers.get("content-length", "0")), most)
+    body = bytearray()
+    async for piece in request.stream():
+        body += piece
+        _check_size(len(body), most)
+    return parse(body, kind, most)
+
+
+def _check_size(size: int, most: int) -> None:
+    if size > most:
         raise Refusal(413, f"The body is over the limit of {most:,} bytes. Send fewer signals or rows at a time.")
+
+
+def parse(body: bytes | bytearray, kind: type[Body], most: int) -> Body:
+    """Values are flat, so a deeply nested body is refused at its first bracket too many."""
+    _check_size(len(body), most)
     try:
         parsed: Body = _DECODERS[kind].decode(body)
     except msgspec.ValidationError as error:

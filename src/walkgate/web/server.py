@@ -14,6 +14,7 @@ from walkgate.core.errors import InputError
 from walkgate.live.gate import Gate
 from walkgate.web.access import READ_TOKEN, TOKEN, Access
 from walkgate.web.app import Service
+from walkgate.web.protocol import DecidingProtocol
 
 _SETTINGS = "WALKGATE_SERVE"
 _DRAIN_SECONDS = 20
@@ -67,6 +68,7 @@ def serve(
         server_header=False,
         date_header=False,
         proxy_headers=False,
+        http=DecidingProtocol,
         ws="none",
         lifespan="on",
         timeout_graceful_shutdown=_DRAIN_SECONDS,
