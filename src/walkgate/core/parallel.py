@@ -4,16 +4,18 @@
 those threads hand their fits to other processes with `afar`, and wait.
 """
 
+import functools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
 
 from walkgate.core.errors import InputError, WalkgateError, shown
 
+Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -103,6 +105,18 @@ def _following(plan: _Plan) -> Iterator[None]:
         yield
     finally:
         _PLAN.reset(token)
+
+
+def on_workers(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    """Run `function` on the workers that its keywords `jobs` and `cluster` ask for."""
+
+    @functools.wraps(function)
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Outcome:
+        asked: Any = keywords
+        with workers(asked.get("jobs"), asked.get("cluster")):
+            return function(*arguments, **keywords)
+
+    return run
 
 
 def serially(job: Callable[[], Outcome]) -> Outcome:

@@ -15,7 +15,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
+from joblib.externals import loky
 
 from walkgate.core.errors import InputError, WalkgateError, shown
 from walkgate.core.extras import require
@@ -28,7 +30,7 @@ _LARGE = 4096
 
 
 def _dumps(value: object, name_of: Callable[[object], str | None] | None = None) -> bytes:
-    class Pickler(require("cloudpickle", "dask").Pickler):  # type: ignore[misc]
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def persistent_id(self, part: object) -> str | None:
             return name_of(part) if name_of else None
 
@@ -119,7 +121,7 @@ class Processes(_Workers):
         self.width = jobs
         self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="walkgate-")))
         one_thread = {name: os.environ.get(name, "1") for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")}
-        self._pool = require("joblib.externals.loky", "dask").ProcessPoolExecutor(jobs, env=one_thread)
+        self._pool = loky.ProcessPoolExecutor(jobs, env=one_thread)
         self._cleanup.callback(self._pool.shutdown, kill_workers=True)
 
     def _send(self, name: str, array: Any) -> str:

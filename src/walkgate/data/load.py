@@ -14,7 +14,7 @@ from walkgate.core.findings import Finding, finding
 from walkgate.data.cells import as_feature, as_number, as_text, is_time_like
 from walkgate.data.dataset import Column, Dataset
 from walkgate.data.labels import as_labels, find_target
-from walkgate.data.roles import Roles
+from walkgate.data.roles import Roles, in_order
 from walkgate.data.table import Table, read_table
 from walkgate.data.target import Target
 from walkgate.data.times import as_instants
@@ -71,10 +71,6 @@ def default_features(frame: pl.DataFrame, roles: Roles) -> tuple[str, ...]:
     if not names:
         raise InputError("No column is left as a feature. Add one to the table, or take one out of `exclude`.")
     return in_order(names)
-
-
-def in_order(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(names), key=lambda name: (name.casefold(), name)))
 
 
 def typed(table: Table, roles: Roles, target: Target, features: Iterable[str]) -> pl.DataFrame:

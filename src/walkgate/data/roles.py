@@ -44,8 +44,7 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
             if name not in cls.__struct_fields__:
                 raise unknown("role", name, cls.__struct_fields__)
             if name in _LISTS:
-                parts = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-                settings[name] = [str(part) for part in parts if part] if isinstance(parts, Iterable) else parts
+                settings[name] = name_list(value) if isinstance(value, Iterable) else value
             elif isinstance(value, timedelta):
                 settings[name] = f"{value.total_seconds():f}s"
         for name, meaning in (("time", "when each prediction was due"), ("label", "the outcome to predict")):
@@ -59,8 +58,7 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
             raise InputError(
                 f"A role is not valid: {error}. docs/config.md lists the roles and their values."
             ) from None
-        if roles.known_at and roles.horizon:
-            raise InputError("`known_at` and `horizon` both say when a label is known. Give only one of them.")
+        check_one_wait(roles.known_at or None, roles.horizon)
         if roles.label in (roles.time, roles.known_at, roles.id, roles.group, roles.segment, roles.key, roles.judge):
             raise InputError(f"{roles.label!r} is the label, so it can have no other role. Name another column.")
         roles.check_features(roles.features)
@@ -89,3 +87,18 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
                 f"{listed(clash)} cannot be a feature: a column with a role never is, except `segment`. "
                 "Take it out of `features`, or copy it to a column of its own."
             )
+
+
+def name_list(names: str | Iterable[object]) -> tuple[str, ...]:
+    """Columns, given as a list or with commas between them."""
+    parts = [part.strip() for part in names.split(",")] if isinstance(names, str) else names
+    return tuple(str(part) for part in parts if part)
+
+
+def in_order(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(names), key=lambda name: (name.casefold(), name)))
+
+
+def check_one_wait(known_at: object, horizon: object) -> None:
+    if known_at is not None and horizon is not None:
+        raise InputError("`known_at` and `horizon` both say when a label is known. Give only one of them.")

@@ -13,6 +13,7 @@ from walkgate.core.arrays import Ints
 from walkgate.core.durations import NEVER, Duration, parse_duration
 from walkgate.core.errors import InputError, shown
 from walkgate.data.load import TIME_RULE, group_codes
+from walkgate.data.roles import check_one_wait
 from walkgate.data.table import Table, read_table, to_series
 from walkgate.data.times import as_instants, instants_of
 from walkgate.splits import forward
@@ -66,8 +67,7 @@ class _Timed:
         return f"{type(self).__name__}({', '.join(f'{name}={value}' for name, value in brief.items())})"
 
     def _read(self, X: Any, groups: Any) -> tuple[Ints, Ints, Ints | None]:
-        if self.known_at is not None and self.horizon is not None:
-            raise InputError("`known_at` and `horizon` both say when a label is known. Give only one of them.")
+        check_one_wait(self.known_at, self.horizon)
         group_role = groups if self.group is None else self.group
         table = _role_table(X, time=self.time, known_at=self.known_at, group=group_role)
         times = as_instants(table, _column(self.time, "time"), self.timezone)

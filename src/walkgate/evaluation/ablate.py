@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from walkgate.core.durations import HOUR, format_duration, to_datetime
 from walkgate.core.errors import InputError, listed, shown
 from walkgate.core.findings import Finding
-from walkgate.core.parallel import each
+from walkgate.core.parallel import each, on_workers
 from walkgate.core.results import Result
 from walkgate.data.dataset import Dataset
 from walkgate.data.proposals import roles_for
+from walkgate.data.roles import name_list
 from walkgate.evaluation.features import screen_features
-from walkgate.evaluation.history import load_for
 from walkgate.evaluation.leaks import find_leak
+from walkgate.evaluation.settled import load_for
 from walkgate.models.fitter import Fitter
 from walkgate.models.recipe import Recipe
 from walkgate.splits.forward import equal_cuts, forward_folds
@@ -43,22 +44,27 @@ class Ablation(Result, frozen=True):
 
 
 def column_names(columns: str | Sequence[str]) -> tuple[str, ...]:
-    names = tuple(
-        filter(None, (name.strip() for name in (columns.split(",") if isinstance(columns, str) else columns)))
-    )
-    if not names:
+    if not (names := name_list(columns)):
         raise InputError("No column was named. Give the features to test, separated by commas.")
     return names
 
 
+@on_workers
 def ablate(
-    table: Any, columns: str | Sequence[str], *, model: Any = None, min_gain: float = MIN_GAIN, **roles: Any
+    table: Any,
+    columns: str | Sequence[str],
+    *,
+    model: Any = None,
+    min_gain: float = MIN_GAIN,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    **roles: Any,
 ) -> Ablation:
     """The paired walk-forward difference in score with and without `columns`, on rows since they appeared."""
     names, given = column_names(columns), roles_for(table, roles)
     given.check_features(names)
-    history, recipe = load_for(table, given, Recipe.of(model), names)
-    return ablate_rows(Fitter({history.data.target.loss: 1.0}), recipe, history.data, names, min_gain, given.trust)
+    settled, recipe = load_for(table, given, Recipe.of(model), names)
+    return ablate_rows(Fitter({settled.data.target.loss: 1.0}), recipe, settled.data, names, min_gain, given.trust)
 
 
 def appeared(data: Dataset, names: Sequence[str]) -> int | None:

@@ -10,16 +10,17 @@ import polars as pl
 from walkgate.core.durations import Duration, parse_duration
 from walkgate.core.errors import InputError, shown
 from walkgate.core.findings import Finding, finding, worst_first
-from walkgate.core.parallel import each, is_remote, workers
+from walkgate.core.parallel import each, is_remote, on_workers, workers
 from walkgate.core.results import Progress, Result, quiet
 from walkgate.data.load import VOID
 from walkgate.data.proposals import roles_for
+from walkgate.data.roles import name_list
 from walkgate.data.splitters import plan_folds
 from walkgate.evaluation import variations
 from walkgate.evaluation.features import Reliance, reliance, screen_features, single_feature
-from walkgate.evaluation.history import History, load_for
 from walkgate.evaluation.leaks import find_leak
 from walkgate.evaluation.predictions import forecast_table, read_predictions
+from walkgate.evaluation.settled import Settled, load_for
 from walkgate.evaluation.table_checks import table_findings
 from walkgate.evaluation.validation import Validation, summarise, validation_findings
 from walkgate.models.fitter import Fitter
@@ -83,6 +84,7 @@ class Audit(Result, frozen=True):
     not_in_dict: ClassVar[tuple[str, ...]] = ("forecasts",)
 
 
+@on_workers
 def audit(
     table: Any,
     *,
@@ -96,6 +98,8 @@ def audit(
     decay: str | bool = False,
     segments: bool = False,
     placebo: bool = False,
+    jobs: int | None = None,
+    cluster: str | None = None,
     progress: Progress = quiet,
     **roles: Any,
 ) -> Audit:
@@ -103,39 +107,36 @@ def audit(
 
     `table` is a path or a frame, and `roles` name its columns. `model` is a model's name, a scikit-learn estimator,
     a formula or a `Recipe`. `baseline` names columns of your own predictions to set beside it. `decay` (True, or a
-    duration), `segments` and `placebo` each add a comparison. docs/audit.md has the rest.
+    duration), `segments` and `placebo` each add a comparison. `jobs` and `cluster` are as for `workers`.
     """
     given, recipe = roles_for(table, roles), Recipe.of(model)
     if segments and not given.segment:
         raise InputError("The segment comparison needs the `segment` role. Name the column that holds the segments.")
     parse_duration(decay if isinstance(decay, str) else None, "decay", positive=isinstance(decay, str))
     progress("reading the table")
-    history, recipe = load_for(table, given, recipe)
-    loaded, data = history.loaded, history.data
+    settled, recipe = load_for(table, given, recipe)
+    loaded, data = settled.loaded, settled.data
     outer, moved = plan_folds(data.time, data.ready, folds, cuts, test_span, train_span, given.timezone)
-    own_columns = {
-        name: read_predictions(loaded.table, name, data.target)
-        for name in ([part.strip() for part in baseline.split(",")] if isinstance(baseline, str) else baseline)
-    }
+    own_columns = {name: read_predictions(loaded.table, name, data.target) for name in name_list(baseline)}
 
     progress(f"fitting {len(outer)} walk-forward folds and the shuffled splits on {len(data):,} rows")
     fitter = Fitter({data.target.loss: 1.0})
     tested = variations.FINE_TESTED if given.group else variations.ROUGH_TESTED
-    jobs: list[Callable[[], Any]] = [
+    tasks: list[Callable[[], Any]] = [
         lambda: screen_features(data, outer, recipe.features),
         lambda: variations.group_holdout_score(fitter, recipe, data, tested),
         lambda: variations.shuffled_score(fitter, recipe, data, tested),
         lambda: fitter.forecast(recipe, data, outer),
     ]
     with workers(jobs=1 if len(data) * len(recipe.features) > _LARGE_CELLS and not is_remote() else None):
-        alone, group_holdout, random, forecasts = each(lambda job: job(), jobs)
+        alone, group_holdout, random, forecasts = each(lambda job: job(), tasks)
     validation = summarise(data, outer, forecasts)
     if not validation.usable_folds:
         raise no_usable_fold([str(fold.cause) for fold in validation.folds])
 
     progress("looking for leaks, and for what the score rests on")
     leak = find_leak(fitter, recipe, data, outer, forecasts, alone, given.trust)
-    found = [*history.findings, *table_findings(loaded), *validation_findings(validation, forecasts, moved)]
+    found = [*settled.findings, *table_findings(loaded), *validation_findings(validation, forecasts, moved)]
     metric = forecasts.metric
     floor = metric.floor if floor is None else floor
     if not metric.chance <= floor < 1:
@@ -145,7 +146,7 @@ def audit(
     extras = [name for name, wanted in (("decay", decay), ("segments", segments), ("placebo", placebo)) if wanted]
     if extras:
         progress(f"running the comparisons: {', '.join(extras)}")
-    shifted = _placebo(fitter, recipe, history, outer) if placebo else None
+    shifted = _placebo(fitter, recipe, settled, outer) if placebo else None
     if shifted and shifted.walk_forward.low > metric.chance:
         message = f"With labels shifted in time, walk-forward still scores {shifted.walk_forward.estimate:.3f}."
         found.append(finding("placebo_skill", message, "Look for a shared trend or season, or raise `horizon`."))
@@ -164,7 +165,7 @@ def audit(
         group_holdout=group_holdout,
         walk_forward=validation,
         more_rows=more_rows,
-        baselines=_baselines(history, outer, forecasts, alone, own_columns),
+        baselines=_baselines(settled, outer, forecasts, alone, own_columns),
         features=tuple(reliance(data, forecasts)),
         learned=forecasts.models[max(forecasts.fold_scores)]().learned,
         decay=variations.decay_effect(fitter, recipe, data, outer, forecasts, decay if isinstance(decay, str) else None)
@@ -215,13 +216,13 @@ def _leakage(random: float, grouped: float, forward: float, metric: Metric) -> s
 
 
 def _baselines(
-    history: History,
+    settled: Settled,
     folds: Sequence[Fold],
     forecasts: Forecasts,
     alone: dict[str, Forecasts],
     own_columns: dict[str, Any],
 ) -> tuple[Baseline, ...]:
-    loss = {history.data.target.loss: 1.0}
+    loss = {settled.data.target.loss: 1.0}
 
     def beside(name: str, kind: Any, prediction: Any) -> Baseline:
         present = is_finite(prediction)
@@ -235,12 +236,12 @@ def _baselines(
     found = [beside("base rate", "base_rate", forecasts.base_rate)]
     if alone:
         best = max(alone, key=lambda name: np.nan_to_num(alone[name].mean_score, nan=-np.inf))
-        found.append(beside(best, "best_feature", single_feature(history.data, folds, best).prediction))
+        found.append(beside(best, "best_feature", single_feature(settled.data, folds, best).prediction))
     return (*found, *(beside(name, "column", values[forecasts.rows.row]) for name, values in own_columns.items()))
 
 
-def _placebo(fitter: Fitter, recipe: Recipe, history: History, folds: Sequence[Fold]) -> Placebo:
-    shifted = variations.with_shifted_labels(history.data)
+def _placebo(fitter: Fitter, recipe: Recipe, settled: Settled, folds: Sequence[Fold]) -> Placebo:
+    shifted = variations.with_shifted_labels(settled.data)
     return Placebo(
         variations.shuffled_score(fitter, recipe, shifted, variations.ROUGH_TESTED),
         fitter.forecast(recipe, shifted, folds).score(),

@@ -16,8 +16,8 @@ from walkgate.data.load import with_facts
 from walkgate.data.proposals import roles_for
 from walkgate.data.table import Table, read_table
 from walkgate.data.target import Target
-from walkgate.evaluation.history import load_history
 from walkgate.evaluation.predictions import read_predictions
+from walkgate.evaluation.settled import load_settled
 from walkgate.models.forecasts import is_finite
 from walkgate.models.recipe import prediction_columns
 from walkgate.stats.losses import Loss, definition, outcomes
@@ -70,7 +70,7 @@ def compare(
     """
     given = roles_for(table, roles)
     check_min_effect(min_effect)
-    loaded, data, _ = load_history(read_table(table, (*given.named, champion, challenger)), given, with_features=False)
+    loaded, data, _ = load_settled(read_table(table, (*given.named, champion, challenger)), given, with_features=False)
     rule = Rule(checked_loss(loss, data.target), sequential=sequential, min_effect=min_effect, short_span=_SPANS_HOURS)
     old, new = (read_predictions(loaded.table, name, data.target)[data.row] for name in (champion, challenger))
     facts = with_facts(data, loaded.table, rule.loss).facts

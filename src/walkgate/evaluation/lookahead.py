@@ -21,7 +21,7 @@ Cause = Literal["later_rows", "unknown_outcomes"]
 _CAUSES = {"later_rows": "when later rows were cut off", "unknown_outcomes": "when outcomes not yet known were changed"}
 
 
-class Moved(Result, frozen=True):
+class Dependence(Result, frozen=True):
     column: str
     cause: Cause
     at: datetime
@@ -32,7 +32,7 @@ class Lookahead(Result, frozen=True):
     passed: bool
     columns: tuple[str, ...]
     checked: tuple[str, ...]
-    moved: tuple[Moved, ...]
+    moved: tuple[Dependence, ...]
     findings: tuple[Finding, ...]
 
 
@@ -91,7 +91,7 @@ def check_lookahead(
     whole = run(len(when))
     checked = [name for name in whole.columns if name not in (*results, *ignore, known_at)]
     moments = np.unique(when)
-    moved: dict[tuple[str, Cause], Moved] = {}
+    moved: dict[tuple[str, Cause], Dependence] = {}
     for moment in moments[np.unique(np.linspace(0, len(moments) - 1, max(checks, 2)).round().astype(int))]:
         rows = int(np.searchsorted(when, moment, side="right"))
         reruns: dict[Cause, pl.DataFrame] = {"later_rows": run(rows)}
@@ -100,7 +100,7 @@ def check_lookahead(
         for cause, rerun in reruns.items():
             for name in set(checked) & set(rerun.columns):
                 if len(differs := _differs(whole[name].head(rows), rerun[name].head(rows)).arg_true()):
-                    moved.setdefault((name, cause), Moved(name, cause, to_datetime(when[differs[0]])))
+                    moved.setdefault((name, cause), Dependence(name, cause, to_datetime(when[differs[0]])))
 
     ordered = tuple(moved[key] for key in sorted(moved))
     fix = "Compute it from rows and outcomes known at the row's time: shift before rolling, and fit nothing on the whole table."

@@ -1,7 +1,6 @@
 """The Gate: a bot's question, "is this signal likely to win?", answered and logged."""
 
 import contextlib
-import hashlib
 import logging
 import math
 import os
@@ -19,6 +18,7 @@ import msgspec
 
 from walkgate.core.durations import to_instant
 from walkgate.core.errors import BusyError, WalkgateError
+from walkgate.core.hashing import lot
 from walkgate.core.results import Result
 from walkgate.data.values import epoch_scale, text_value
 from walkgate.live.journal import Journal, LossTally
@@ -111,7 +111,8 @@ class Gate:
             would_allow = probability is not None and probability >= serving.threshold
             allow = serving.mode == "shadow" or (would_allow and not reason)
             reason = reason or ("above_threshold" if would_allow else "below_threshold")
-            if serving.explore and reason == "below_threshold" and _lot(name) < serving.explore:
+            # A key's lot is the same on every poll, so asking again is no second draw.
+            if serving.explore and reason == "below_threshold" and lot(ascii(name)) < serving.explore:
                 allow, reason = True, "explored"
             version = serving.scorer.version.number if serving.scorer else None
             answer = _answer(would_allow, version, serving.mode, reason)
@@ -236,11 +237,6 @@ def _payload(features: Any) -> bytes:
         return _encode(features)
     except Exception:  # whatever a value's own methods raise
         return b"null"
-
-
-def _lot(key: str | None) -> float:
-    """The same for every poll of a key, so that asking again is no second draw."""
-    return int.from_bytes(hashlib.blake2b(ascii(key).encode(), digest_size=8).digest()) / 2**64
 
 
 def _instant(at: Any, timezone: str | None) -> int:

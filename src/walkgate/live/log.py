@@ -14,6 +14,7 @@ import polars as pl
 from walkgate.core.atomic import replacing
 from walkgate.core.durations import DAY
 from walkgate.core.errors import BusyError, StoreError
+from walkgate.core.hashing import checksum
 from walkgate.live.entries import BRIEF, SCHEMA, no_entries, once
 from walkgate.live.journal import FOLDER, day_files, day_name, set_aside
 from walkgate.live.parts import Part, Reader, is_parquet, state
@@ -21,7 +22,6 @@ from walkgate.live.shipping import Spool
 from walkgate.store import decisions
 from walkgate.store.decisions import Archived, Shipped
 from walkgate.store.home import Home
-from walkgate.store.versions import checksum
 
 _ATTEMPTS = 10
 _LOCK_SECONDS = 600

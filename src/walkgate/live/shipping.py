@@ -1,7 +1,6 @@
 """With a shared store the journal is a spool: its lines are sent on, at least once, and readers drop doubles by id."""
 
 import contextlib
-import hashlib
 import json
 import os
 import time
@@ -11,6 +10,7 @@ from typing import BinaryIO
 
 from walkgate.core.atomic import replacing
 from walkgate.core.errors import StoreError
+from walkgate.core.hashing import checksum
 from walkgate.core.locks import alone
 from walkgate.live.journal import FOLDER, day_files, set_aside
 from walkgate.store import decisions
@@ -25,7 +25,7 @@ _MARKS = "shipped.json"
 
 def _identity(file: BinaryIO) -> str:
     """A name or an inode may come again, for another file. The first line, with its id, does not."""
-    return hashlib.sha256(file.readline() + file.readline()).hexdigest()[:32]
+    return checksum(file.readline() + file.readline())[:32]
 
 
 class Spool:

@@ -1,27 +1,27 @@
 """verdict: has the gate earned the right to block?"""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
 from msgspec.structs import asdict
 
-from walkgate.core.arrays import Bools, Floats, Ints
+from walkgate.core.arrays import Bools, Ints
 from walkgate.core.durations import DAY, to_datetime
 from walkgate.core.findings import Finding, finding, worst_first
 from walkgate.core.results import Result
 from walkgate.data.dataset import Dataset
 from walkgate.live.log import DecisionLog
-from walkgate.live.outcomes import enforced_keys, last_decisions
+from walkgate.live.matched import Matched, Trades, evidence_weights
+from walkgate.live.outcomes import last_decisions
 from walkgate.models.forecasts import Forecasts
 from walkgate.models.segments import segment_masks
 from walkgate.stats.intervals import Estimate
-from walkgate.stats.shadow import GateVerdict, Shadow, Worth
+from walkgate.stats.shadow import GateVerdict, Worth
 from walkgate.store.ledger import Ledger
 
 _CURVE_POINTS = 200
@@ -75,36 +75,6 @@ class Verdict(ValueVerdict, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]
 
 
-@dataclass(frozen=True)
-class Trades:
-    """A project's rows, in the order of `data`."""
-
-    data: Dataset
-    key: pl.Series
-    void: Bools
-    values: Mapping[str, Floats]
-
-
-@dataclass(frozen=True)
-class _Matched:
-    position: Ints
-    decisions: pl.DataFrame
-    weight: Floats
-    """0 for a trade that is no evidence."""
-
-    def take(self, rows: Bools) -> Self:
-        return type(self)(self.position[rows], self.decisions.filter(rows), self.weight[rows])
-
-    def shadow(self, trades: Trades, value: str) -> Shadow:
-        blocked = ~self.decisions["would_allow"].to_numpy()
-        values, timing = trades.values[value], trades.data.timing.take(self.position)
-        before = np.nan_to_num(values[: self.position.min()], posinf=0, neginf=0)
-        return Shadow(values[self.position], blocked, self.weight, timing, float(np.abs(before).max(initial=0)))
-
-    def worth(self, trades: Trades, value: str, *, with_means: bool = False) -> Worth:
-        return self.shadow(trades, value).worth(with_means=with_means) if len(self.position) else Worth()
-
-
 def verdict(log: DecisionLog, trades: Trades, ledger: Ledger, within: int, output: int = 0) -> Verdict:
     data = trades.data
     table = pl.DataFrame({"trade": np.arange(len(data)), "key": trades.key, "time": data.time})
@@ -115,7 +85,7 @@ def verdict(log: DecisionLog, trades: Trades, ledger: Ledger, within: int, outpu
         message = f"{int(seen.sum()):,} trades were decided by a version trained on them or on later rows, and count as unmatched."
         found.append(finding("seen_in_training", message, "Ask the gate before a trade is imported and trained on."))
     decisions = decisions.filter(~seen)
-    matched = _Matched(decisions["trade"].to_numpy(), decisions, _weights(log, decisions, found))
+    matched = Matched(decisions["trade"].to_numpy(), decisions, evidence_weights(log, decisions, found))
     total = 0 if first is None else int(np.count_nonzero(data.time >= first))
     champion = ledger.champion.id if ledger.champion else None
     values = tuple(_of_value(trades, name, matched, total, champion) for name in trades.values)
@@ -140,34 +110,7 @@ def unproven(ledger: Ledger) -> Finding:
     )
 
 
-def _weights(log: DecisionLog, decisions: pl.DataFrame, found: list[Finding]) -> Floats:
-    """While enforcing, blocked trades never happen. Paper outcomes or explored trades must stand in for them."""
-    weight, enforced = np.ones(decisions.height), (decisions["mode"] == "enforce").to_numpy()
-    if not enforced.any():
-        return weight
-    stopped = enforced & ~decisions["allow"].to_numpy()
-    at, share = decisions["at"].to_numpy(), decisions["explore"].to_numpy()
-    # Week by week, or months of paper outcomes would hide that they have stopped.
-    uncovered = np.zeros(len(at), dtype=bool)
-    for week, (allowed_keys, blocked_keys) in enforced_keys(log, int(at[enforced].min())).items():
-        then = enforced & (at // (7 * DAY) == week)
-        expected = min(np.count_nonzero(then & ~stopped) / max(allowed_keys, 1), 1) * blocked_keys
-        if np.count_nonzero(then & stopped) < 0.8 * expected - 2 * math.sqrt(expected) * (then & stopped).any():
-            uncovered |= then
-    explored = uncovered & (decisions["reason"] == "explored").to_numpy()
-    weight[explored] = 1 / share[explored]
-    weight[uncovered & (stopped | (share == 0))] = 0
-    if blind := np.count_nonzero(uncovered & (share == 0)):
-        message = f"Blocked signals had no outcomes, so {blind:,} trades made while enforcing are survivors, and get no verdict."
-        found.append(
-            finding(
-                "survivors_only", message, "Import paper outcomes for blocked signals, or set `explore` under [gate]."
-            )
-        )
-    return weight
-
-
-def _live_score(data: Dataset, matched: _Matched, output: int) -> Estimate:
+def _live_score(data: Dataset, matched: Matched, output: int) -> Estimate:
     rows = data.select(()).take(matched.position)
     if not len(rows):
         return Estimate()
@@ -177,7 +120,7 @@ def _live_score(data: Dataset, matched: _Matched, output: int) -> Estimate:
     return Forecasts(rows, matched.position, one_fold, prediction, np.full(len(rows), rows.label.mean())).score()
 
 
-def _of_value(trades: Trades, name: str, matched: _Matched, total: int, champion: str | None) -> ValueVerdict:
+def _of_value(trades: Trades, name: str, matched: Matched, total: int, champion: str | None) -> ValueVerdict:
     void = trades.void[matched.position]
     settled = ~void & np.isfinite(trades.values[name][matched.position])
     counts: dict[str, Any] = {
@@ -196,7 +139,7 @@ def _of_value(trades: Trades, name: str, matched: _Matched, total: int, champion
     return _with_details(result, trades, used) if worth.trades else result
 
 
-def _with_details(result: ValueVerdict, trades: Trades, used: _Matched) -> ValueVerdict:
+def _with_details(result: ValueVerdict, trades: Trades, used: Matched) -> ValueVerdict:
     def bounded(name: str, rows: Bools) -> Slice:
         worth = used.take(rows).worth(trades, result.value)
         return Slice(name, worth.trades, worth.blocked, worth.saved.estimate, worth.saved.low, worth.saved.high)

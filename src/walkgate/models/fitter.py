@@ -1,6 +1,5 @@
 """The one path that fits a recipe, and the fold runner built on it."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from walkgate.core.arrays import Floats, Ints
 from walkgate.core.errors import FitError
+from walkgate.core.hashing import checksum
 from walkgate.core.parallel import CORE, each
 from walkgate.data.dataset import Dataset
 from walkgate.models.blend import Blend, blend_weights
@@ -86,7 +86,7 @@ class Fitter:
             return model().predict(data.take(fold.test).columns)
         fit_key, tested = self._key(recipe, data.take(fold.train), fold.start), data.take(fold.test)
         self.cache.keep(fit_key)
-        key = _hash(fit_key, tested.digest(labels=False))
+        key = checksum(f"{fit_key}\0{tested.digest(labels=False)}".encode())
         content = self.cache.get(key, lambda: model().predict(tested.columns).tobytes())
         return np.frombuffer(content).reshape(data.target.blank(len(tested)).shape)
 
@@ -96,7 +96,8 @@ class Fitter:
 
     def _key(self, recipe: Recipe, data: Dataset, as_of: int | None) -> str:
         settings = msgspec.json.encode([self.loss, self._anchor(recipe, as_of), data.target], order="sorted").decode()
-        return _hash(recipe.identity, code_digest(recipe), settings, data.select(recipe.features).digest())
+        parts = (recipe.identity, code_digest(recipe), settings, data.select(recipe.features).digest())
+        return checksum("\0".join(parts).encode())
 
     def _fit(self, recipe: Recipe, data: Dataset, as_of: int | None) -> Fitted:
         if not len(data) or not np.ptp(data.label):
@@ -156,7 +157,3 @@ def _fit_model(recipe: Recipe, data: Dataset, encoder: Encoder, learned: State) 
     learner = learner_of(recipe, data.target)
     with CORE, blamed_on(recipe, "fit"):
         return learner.fit(Sample(data.select(()), encoder.encode(data.columns), encoder, weights), recipe.params)
-
-
-def _hash(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()

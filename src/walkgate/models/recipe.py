@@ -1,6 +1,5 @@
 """A recipe: a way to fit."""
 
-import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
@@ -10,6 +9,8 @@ from msgspec.structs import asdict, replace
 
 from walkgate.core.durations import parse_duration
 from walkgate.core.errors import InputError, unknown
+from walkgate.core.hashing import checksum
+from walkgate.data.roles import in_order
 from walkgate.data.target import Target
 
 
@@ -84,16 +85,14 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             if segment is None:
                 raise InputError("`per_segment` needs the `segment` role. Name the column, or remove the setting.")
             features.add(segment)
-        return replace(
-            self, features=tuple(sorted(features, key=lambda name: (name.casefold(), name))), members=members
-        )
+        return replace(self, features=in_order(features), members=members)
 
     @property
     def identity(self) -> str:
         """A hash of the resolved features and of the settings that differ from their defaults."""
         default, settings = Recipe(), asdict(self) | {"members": tuple(member.identity for member in self.members)}
         changed = {name: value for name, value in settings.items() if value != getattr(default, name)}
-        return hashlib.sha256(msgspec.json.encode(changed, order="sorted", enc_hook=repr)).hexdigest()[:12]
+        return checksum(msgspec.json.encode(changed, order="sorted", enc_hook=repr))[:12]
 
 
 def prediction_columns(name: str, target: Target) -> list[str]:

@@ -1,11 +1,11 @@
 """From a recipe's `model` to the code that fits it."""
 
-import hashlib
 import inspect
 import pkgutil
 from typing import Any
 
 from walkgate.core.errors import InputError, shown, unknown
+from walkgate.core.hashing import checksum
 from walkgate.data.target import Target
 from walkgate.models.formula import Formula, column_formula
 from walkgate.models.learner import Learner
@@ -62,4 +62,4 @@ def code_digest(recipe: Recipe) -> str:
         code = found.function if isinstance(found, Formula) else found
         if inspect.isfunction(code):
             sources.append(inspect.getsource(code))
-    return hashlib.sha256("".join(sources).encode()).hexdigest()[:12] if any(sources) else ""
+    return checksum("".join(sources).encode())[:12] if any(sources) else ""

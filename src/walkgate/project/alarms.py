@@ -1,6 +1,5 @@
 """Checks for a loop that has quietly stopped working."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,6 +10,7 @@ import numpy as np
 from walkgate.core.durations import DAY, format_duration, parse_duration, to_datetime, to_instant
 from walkgate.core.errors import listed
 from walkgate.core.findings import Finding, finding
+from walkgate.core.hashing import checksum
 from walkgate.evaluation.validation import Validation
 from walkgate.models.forecasts import Forecasts, is_finite
 from walkgate.models.registry import code_digest
@@ -18,7 +18,7 @@ from walkgate.project.rows import ProjectRows
 from walkgate.stats.units import MIN_UNITS
 from walkgate.store.arrays import Paired
 from walkgate.store.config import Config
-from walkgate.store.ledger import Entry, Holdout, Ledger, Report
+from walkgate.store.ledger import Entry, Holdout, Ledger, SeenReport
 from walkgate.store.row_log import Import
 from walkgate.store.versions import Version
 
@@ -58,8 +58,8 @@ def holdout_stalled(rows: ProjectRows, holdout: Holdout) -> list[Finding]:
 
 def identical_report(ledger: Ledger, validation: Validation, rows: ProjectRows, holdout: Holdout) -> list[Finding]:
     """Remember tonight's report, and say if it should have differed from an older one."""
-    digest = hashlib.sha256(msgspec.msgpack.encode((ledger.reigns[-1], validation))).hexdigest()[:16]
-    tonight = Report(digest, int(rows.data.time[-1]), rows.last_import)
+    digest = checksum(msgspec.msgpack.encode((ledger.reigns[-1], validation)))[:16]
+    tonight = SeenReport(digest, int(rows.data.time[-1]), rows.last_import)
     older = next((report for report in ledger.reports if report.digest == digest), None)
     returned = (
         older is not None and ledger.reports[-1].digest != digest and ledger.reports[-1].last_import < rows.last_import

@@ -8,9 +8,9 @@ from walkgate.core.durations import to_instant
 from walkgate.core.errors import BusyError, InputError
 from walkgate.core.findings import worst_first
 from walkgate.data.cells import is_time_like
-from walkgate.data.load import horizon_findings, in_order, load
+from walkgate.data.load import horizon_findings, load
 from walkgate.data.proposals import roles_for
-from walkgate.data.roles import Roles
+from walkgate.data.roles import Roles, in_order
 from walkgate.data.table import read_table
 from walkgate.evaluation.table_checks import table_findings
 from walkgate.project.holdout import HELD_OUT, plan_holdout

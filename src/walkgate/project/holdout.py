@@ -1,7 +1,5 @@
 """Marking rows as held out: one function, on every path."""
 
-import hashlib
-
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
@@ -9,6 +7,7 @@ from msgspec.structs import replace
 from walkgate.core.arrays import Bools
 from walkgate.core.durations import DAY
 from walkgate.core.errors import InputError, shown
+from walkgate.core.hashing import lot
 from walkgate.data.load import Loaded, label_overlap
 from walkgate.stats.intervals import SHORT_SPAN
 from walkgate.stats.units import starting_length
@@ -25,16 +24,12 @@ def mark(holdout: Holdout, time: pl.Series, group: pl.Series | None, earlier: pl
     start = pl.when(pl.col("group").is_null()).then("time").otherwise(pl.col("time").min().over("group"))
     unit = "block:" + ((start - holdout.origin) // holdout.block).cast(pl.String)
     units = rows.select(pl.coalesce("group:" + pl.col("group"), unit) if holdout.by_group else unit).to_series()
-    drawn = [name for name in units.unique() if _lot(holdout.salt, name) < holdout.share]
+    drawn = [name for name in units.unique() if lot(f"{holdout.salt}:{name}") < holdout.share]
     marks = units.is_in(pl.Series(drawn, dtype=pl.String).implode())
     if group is not None and earlier is not None:
         known = earlier.select(earlier[group.name].alias("group"), HELD_OUT).drop_nulls().unique("group", keep="first")
         marks = rows.join(known, on="group", how="left", maintain_order="left")[HELD_OUT].fill_null(marks)
     return marks.to_numpy()
-
-
-def _lot(salt: str, name: str) -> float:
-    return int.from_bytes(hashlib.blake2b(f"{salt}:{name}".encode(), digest_size=8).digest()) / 2**64
 
 
 def plan_holdout(loaded: Loaded, share: float, salt: str) -> tuple[Holdout, int]:

@@ -8,8 +8,8 @@ import polars as pl
 from walkgate.core.errors import InputError, listed
 from walkgate.core.findings import Finding, finding
 from walkgate.data.cells import as_feature, as_number, as_text
-from walkgate.data.load import LATE, VOID, check_ids, check_rows, in_order, typed
-from walkgate.data.roles import Roles
+from walkgate.data.load import LATE, VOID, check_ids, check_rows, typed
+from walkgate.data.roles import Roles, in_order
 from walkgate.data.table import Table
 from walkgate.project.holdout import HELD_OUT, mark
 from walkgate.project.matching import match

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import datetime
 
-from walkgate.core.durations import DAY, format_duration, to_datetime
+from walkgate.core.durations import format_duration, to_datetime
 from walkgate.core.errors import StoreError, WalkgateError
 from walkgate.core.findings import Finding, finding
 from walkgate.core.parallel import each
@@ -12,16 +12,13 @@ from walkgate.core.results import Progress, quiet
 from walkgate.models.fitted import Fitted
 from walkgate.project import results
 from walkgate.project.assessment import Assessment, Assessor
-from walkgate.project.entries import entry_of
+from walkgate.project.pruning import prune
+from walkgate.project.recipes import entry_of
 from walkgate.project.results import Action, Event
-from walkgate.project.rows import ProjectRows
 from walkgate.project.shelf import LIVE, Shelf, no_forecasts
 from walkgate.project.trials import Terms, Trials
 from walkgate.stats.scores import METRICS
-from walkgate.store.ledger import Entry, Fit, Ledger, Served, Trial, Validated
-
-KEPT_NIGHTS = 14
-_WEEK = 7 * DAY
+from walkgate.store.ledger import Deployment, Entry, Fit, Ledger, Trial, Validated
 
 
 class Night:
@@ -137,8 +134,8 @@ class Night:
         except WalkgateError as error:
             return Assessment(None, f"it could not be validated ({str(error).rstrip('.')})", [])
 
-    def _served(self, entry: Entry) -> Served:
-        return Served(self._fit.versions[entry.id], entry.id, self._fit.as_of, self._fit.last_import)
+    def _served(self, entry: Entry) -> Deployment:
+        return Deployment(self._fit.versions[entry.id], entry.id, self._fit.as_of, self._fit.last_import)
 
     def _crown(self, entry: Entry, why: str) -> Entry:
         """A tuning recipe's parameters are frozen into the champion; the recipe itself stays a challenger."""
@@ -244,41 +241,12 @@ class Night:
             self._shelf.extend(LIVE, self._rows, self.ledger.reigns[-1][0], sources)
 
     def _finish(self) -> None:
-        """Forget old fits, sparing those that serve or that an open trial may still need."""
         ledger = self.ledger
         if self._fit.versions and not any(fit is self._fit for fit in ledger.fits):
             ledger.fits.append(self._fit)
         ledger.cuts, ledger.cuts_moved = self.assessor.cuts, self.assessor.cuts_moved
         ledger.frontier = self._rows.frontier
-        ledger.fits = _fits_to_keep(ledger, self._rows)
-        kept = {*(number for fit in ledger.fits for number in fit.versions.values()), *ledger.serving_order[:2]}
-        ledger.served = [one for one in ledger.served if one.version in kept]
-
-
-def _fits_to_keep(ledger: Ledger, rows: ProjectRows) -> list[Fit]:
-    """The last nights' fits, and those that an open trial may yet need for a row that is slow to arrive."""
-    fits, newest = ledger.fits, rows.frontier[0]
-    kept = set(range(max(len(fits) - KEPT_NIGHTS, 0), len(fits)))
-    for trial in ledger.open_trials:
-        pairs = [place for place, fit in enumerate(fits) if {trial.champion, trial.challenger} <= fit.versions.keys()]
-        # The opening pair may forecast any later row; one a week is fresher, as far back as a label has ever lagged.
-        longest = 0 if rows.data.timing.delay is None else int(rows.data.timing.delay.max())
-        weekly = {
-            fits[place].as_of // _WEEK: place
-            for place in reversed(pairs)
-            if fits[place].as_of > newest - longest - _WEEK
-        }
-        usable = [place for place in pairs if fits[place].as_of <= newest]
-        kept |= {*pairs[:1], *weekly.values(), *(place for place in pairs if not usable or place >= usable[-1])}
-    return [fits[place] for place in sorted(kept)]
-
-
-def kept_versions(ledger: Ledger) -> set[int]:
-    return {
-        *(number for fit in ledger.fits for number in fit.versions.values()),
-        *ledger.serving_order,
-        *(one.version for one in ledger.served),
-    }
+        prune(ledger, self._rows)
 
 
 def _scored(assessment: Assessment) -> str:

@@ -9,9 +9,9 @@ from walkgate.core.findings import Finding, worst_first
 from walkgate.data.load import VOID
 from walkgate.live.log import DecisionLog
 from walkgate.project import results
+from walkgate.project.gate_alarms import live_findings
 from walkgate.project.results import Correction, Event, History, Status
 from walkgate.project.retrain import fingerprint
-from walkgate.project.shadowing import live_findings
 from walkgate.project.snapshot import Snapshot
 from walkgate.store import documents, row_log
 from walkgate.store.row_log import IMPORT, ROW

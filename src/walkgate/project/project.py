@@ -17,7 +17,7 @@ from walkgate.live.log import DecisionLog
 from walkgate.live.skew import Skew
 from walkgate.live.verdict import Verdict
 from walkgate.models.fitter import Fitter
-from walkgate.project import backup, by_hand, creating, moving, overview, predicting, replay, retrain, shadowing
+from walkgate.project import backup, by_hand, creating, modes, moving, overview, predicting, replay, retrain, shadowing
 from walkgate.project.backup import Backup
 from walkgate.project.moving import Moved
 from walkgate.project.replay import Replay
@@ -147,7 +147,7 @@ class Project:
 
     def mode(self, mode: str, *, force: bool = False) -> ModeChange:
         """Set "shadow", or "enforce", which is refused with the reasons until it is earned."""
-        return shadowing.set_mode(self._view(with_rows=mode == "enforce"), self.log, mode, force, self._clock())
+        return modes.set_mode(self._view(with_rows=mode == "enforce"), self.log, mode, force, self._clock())
 
     def decisions(
         self,

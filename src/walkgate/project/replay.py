@@ -15,7 +15,8 @@ from walkgate.data.times import instants_of
 from walkgate.models.fitted import Fitted
 from walkgate.models.forecasts import is_finite
 from walkgate.project.ahead import Nights
-from walkgate.project.night import Night, kept_versions
+from walkgate.project.night import Night
+from walkgate.project.pruning import kept_versions
 from walkgate.project.rows import ProjectRows
 from walkgate.project.shelf import Shelf
 from walkgate.project.snapshot import Snapshot

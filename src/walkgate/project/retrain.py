@@ -1,6 +1,5 @@
 """retrain: a night on the stored project, with its report."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from walkgate.core.errors import WalkgateError, listed
 from walkgate.core.findings import Finding, finding, worst_first
+from walkgate.core.hashing import checksum
 from walkgate.core.parallel import each, meanwhile
 from walkgate.core.results import Progress
 from walkgate.live.log import DecisionLog
@@ -18,9 +18,9 @@ from walkgate.models.fitter import FitCache, Fitter
 from walkgate.models.recipe import Recipe
 from walkgate.project import alarms, results
 from walkgate.project.assessment import Assessor, stable_cuts
+from walkgate.project.gate_alarms import live_findings
 from walkgate.project.night import Night
 from walkgate.project.results import Event
-from walkgate.project.shadowing import live_findings
 from walkgate.project.shelf import LIVE
 from walkgate.project.snapshot import Snapshot
 from walkgate.splits.forward import check_groups
@@ -31,7 +31,7 @@ def fingerprint(view: Snapshot) -> str:
     """All that a night depends on."""
     config = view.config
     settings = (config.data, config.validation, config.promotion, [(entry.id, entry.name) for entry in view.entries])
-    return hashlib.sha256(msgspec.json.encode((view.imports[-1].number, settings, versions.installed()))).hexdigest()
+    return checksum(msgspec.json.encode((view.imports[-1].number, settings, versions.installed())))
 
 
 def start_night(view: Snapshot, cache: FitCache, now: datetime, progress: Progress) -> Night:

@@ -18,7 +18,7 @@ from walkgate.store.ledger import Entry
 LIVE = 0
 """In place of a trial's number: the forecasts of whichever version was serving."""
 
-Source = tuple[int, int, int, int]
+FitPair = tuple[int, int, int, int]
 """Two versions that were fitted together: their `as_of` and `last_import`, then their numbers."""
 
 
@@ -75,7 +75,7 @@ class Shelf:
             self.forecasts[trial] = stored or no_forecasts(rows)
         return self.forecasts[trial]
 
-    def extend(self, trial: int, rows: ProjectRows, since: int, sources: Sequence[Source]) -> int:
+    def extend(self, trial: int, rows: ProjectRows, since: int, sources: Sequence[FitPair]) -> int:
         """Forecast each due row after `since` that has no forecast yet, with the newest source that may.
 
         Returns how many settled rows no source could forecast.

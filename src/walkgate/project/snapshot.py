@@ -15,9 +15,9 @@ from walkgate.core.findings import Finding, finding
 from walkgate.data.load import horizon_findings
 from walkgate.evaluation.compare import checked_loss
 from walkgate.project import alarms, judging
-from walkgate.project.entries import check_roles, configured_entries, resolved_recipes
 from walkgate.project.importing import user_columns
-from walkgate.project.night import kept_versions
+from walkgate.project.pruning import kept_versions
+from walkgate.project.recipes import check_roles, configured_entries, resolved_recipes
 from walkgate.project.results import Event
 from walkgate.project.rows import ProjectRows
 from walkgate.project.shelf import Shelf

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from walkgate.live.feature_skew import SegmentSkew
 from walkgate.live.listing import Decisions, LoggedDecision, Rotation
-from walkgate.live.skew import SegmentSkew, Skew
+from walkgate.live.skew import Skew
 from walkgate.live.verdict import Slice, ValueVerdict, Verdict
 from walkgate.reports.document import (
     Block,
@@ -29,7 +30,7 @@ _RECENT = 6
 
 @layout.register
 def _(skew: Skew) -> Iterator[Block]:
-    unchecked = all(one.status in ("ok", "unchecked") for one in skew.features)
+    unchecked = not any(one.is_faulty for one in skew.features)
     yield Headline(
         "clean" if skew.clean else "not checked" if unchecked else "skewed",
         skew.reason,

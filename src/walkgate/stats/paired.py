@@ -12,7 +12,7 @@ from walkgate.stats.bounds import MIN_UNITS_UNBOUNDED, WORST_OVER_SEEN, Band, Co
 from walkgate.stats.losses import Facts, Loss, residuals, row_losses, take_facts, worst_loss
 from walkgate.stats.units import MIN_UNITS, Blocks, Timing
 
-Verdict = Literal["promote", "keep", "undecided"]
+TrialVerdict = Literal["promote", "keep", "undecided"]
 
 DEFAULT_MIN_EFFECT_SHARE = 0.002
 _WORST_OVER_MEAN = 4
@@ -54,7 +54,7 @@ class Rule:
 class Evidence(Result, frozen=True):
     """What one look shows. `low` and `high` are each one-sided bounds at the rule's error rate."""
 
-    verdict: Verdict = "undecided"
+    verdict: TrialVerdict = "undecided"
     gain: float = math.nan
     low: float = math.nan
     high: float = math.nan
@@ -119,7 +119,7 @@ class Looks:
             return [float(series[look]) for series in (band.mean, band.low, band.high)]
 
         (gain, low, high), (judged_gain, judged_low, judged_high) = figures(self.band), figures(self._judged)
-        verdict: Verdict = "promote" if self.promote[look] else "keep" if self.keep[look] else "undecided"
+        verdict: TrialVerdict = "promote" if self.promote[look] else "keep" if self.keep[look] else "undecided"
         min_effect, waiting = float(self.min_effect[look]), verdict == "undecided" and self._sound[look]
         return Evidence(
             verdict=verdict,

@@ -8,9 +8,9 @@ import numpy as np
 import sqlalchemy as sa
 
 from walkgate.core.arrays import Floats, Ints
+from walkgate.core.hashing import checksum
 from walkgate.store.database import put
 from walkgate.store.schema import fit_cache, forecasts
-from walkgate.store.versions import checksum
 
 
 class Paired(NamedTuple):

@@ -8,10 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from walkgate.core.errors import StoreError
+from walkgate.core.hashing import checksum
 from walkgate.store.archives import Archives
 from walkgate.store.database import Database, put
 from walkgate.store.schema import decision_archives, decision_batches
-from walkgate.store.versions import checksum
 
 _AT_ONCE = 5_000
 

@@ -50,7 +50,9 @@ class Fit(msgspec.Struct, frozen=True):
     versions: dict[str, int]
 
 
-class Served(msgspec.Struct, frozen=True):
+class Deployment(msgspec.Struct, frozen=True):
+    """A version that has served."""
+
     version: int
     entry: str
     as_of: int
@@ -86,7 +88,7 @@ class Validated(msgspec.Struct, frozen=True):
     beats_base_rate: bool
 
 
-class Report(msgspec.Struct, frozen=True):
+class SeenReport(msgspec.Struct, frozen=True):
     """When a validation report was first seen."""
 
     digest: str
@@ -106,10 +108,10 @@ class Ledger(msgspec.Struct):
     entries: dict[str, Entry] = {}
     reigns: list[tuple[int, str]] = []
     """Each champion's id, with the data time from which it reigned."""
-    served: list[Served] = []
+    served: list[Deployment] = []
     """The stored versions that have served, the current one last."""
     pinned: bool = False
-    candidate: Served | None = None
+    candidate: Deployment | None = None
     """Serves in shadow only, while there is no champion."""
     deposed: str | None = None
     promoted_by: int | None = None
@@ -123,7 +125,7 @@ class Ledger(msgspec.Struct):
     """A hash of the rows and settings that the last retrain saw."""
     libraries: dict[str, str] = {}
     validated: Validated | None = None
-    reports: list[Report] = []
+    reports: list[SeenReport] = []
     findings: list[Finding] = []
 
     @property
@@ -173,5 +175,5 @@ class Ledger(msgspec.Struct):
             elif trial.closed is not None:
                 trial.closed = min(trial.closed, now)
 
-    def serve(self, served: Served) -> None:
+    def serve(self, served: Deployment) -> None:
         self.served = [*(one for one in self.served if one.version != served.version), served]

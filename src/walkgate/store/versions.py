@@ -1,6 +1,5 @@
 """Versions: immutable, checksummed, and stored without pickle."""
 
-import hashlib
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import cache
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 
 from walkgate.core.errors import StoreError, WalkgateError
 from walkgate.core.findings import Finding, finding
+from walkgate.core.hashing import checksum
 from walkgate.models.fitted import Fitted
 from walkgate.models.profile import FeatureProfile
 from walkgate.store.database import Database
@@ -59,10 +59,6 @@ def installed() -> dict[str, str]:
 def libraries_of(content: bytes) -> dict[str, str]:
     """The installed libraries whose formats occur in a stored model."""
     return {name: version for name, version in installed().items() if _LIBRARIES[name] in content}
-
-
-def checksum(*parts: bytes) -> str:
-    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 def add(database: Database, manifest: Manifest, content: bytes) -> int:

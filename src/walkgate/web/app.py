@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
@@ -17,6 +16,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from walkgate.core.errors import InputError, WalkgateError, shown
+from walkgate.core.hashing import checksum
 from walkgate.live.gate import Decision, Gate
 from walkgate.reports.html import asset
 from walkgate.web.access import Access, Refusal
@@ -63,7 +63,7 @@ class Service:
         self._access, self._gate, self._answers = (access or Access()).checked(), Gate(folder), Counter[str]()
         # Two lanes, so that the live feed never waits for a slow page.
         self._pages, self._quick = Lane(self._gate.folder), Lane(self._gate.folder)
-        self._assets = f"/assets/{hashlib.sha256(b''.join(map(asset, _ASSETS))).hexdigest()[:10]}"
+        self._assets = f"/assets/{checksum(b''.join(map(asset, _ASSETS)))[:10]}"
         routes = [
             Route(DECIDE, self._one, methods=["POST"]),
             Route("/v1/decide/batch", self._batch, methods=["POST"]),

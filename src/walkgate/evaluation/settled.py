@@ -13,13 +13,13 @@ from walkgate.models.recipe import Recipe
 from walkgate.splits.forward import check_groups
 
 
-class History(NamedTuple):
+class Settled(NamedTuple):
     loaded: Loaded
     data: Dataset
     findings: list[Finding]
 
 
-def load_history(table: Any, roles: Roles, also: Sequence[str] = (), *, with_features: bool = True) -> History:
+def load_settled(table: Any, roles: Roles, also: Sequence[str] = (), *, with_features: bool = True) -> Settled:
     loaded = load(table, roles, also=also, with_features=with_features)
     data = loaded.data
     if not data.settled.any():
@@ -27,16 +27,16 @@ def load_history(table: Any, roles: Roles, also: Sequence[str] = (), *, with_fea
     check_groups(data.time, data.timing.group, str(roles.group))
     overlap = 0 if roles.known_at or roles.horizon else label_overlap(data)
     data = data.with_horizon(overlap) if overlap else data
-    return History(loaded, data if data.settled.all() else data.take(data.settled), horizon_findings(roles, overlap))
+    return Settled(loaded, data if data.settled.all() else data.take(data.settled), horizon_findings(roles, overlap))
 
 
-def load_for(table: Any, roles: Roles, recipe: Recipe, also: Sequence[str] = ()) -> tuple[History, Recipe]:
-    """The history with every column that `recipe` needs, and the recipe resolved against it."""
+def load_for(table: Any, roles: Roles, recipe: Recipe, also: Sequence[str] = ()) -> tuple[Settled, Recipe]:
+    """The settled rows with every column that `recipe` needs, and the recipe resolved against it."""
     opened = open_table(table, roles, also)
     target = find_target(opened, roles.label, roles.label_type)
     listed_by_recipe = recipe.resolved((), target, roles.segment).features
     roles.check_features(listed_by_recipe)
-    history = load_history(
+    settled = load_settled(
         opened, roles, (*listed_by_recipe, *also), with_features=not (recipe.features or recipe.column)
     )
-    return history, recipe.resolved(history.loaded.features, target, roles.segment)
+    return settled, recipe.resolved(settled.loaded.features, target, roles.segment)

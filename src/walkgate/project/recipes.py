@@ -1,11 +1,10 @@
 """From the config's recipes to entries: resolved, checked and identified."""
 
-import hashlib
 from collections.abc import Collection
 
 from walkgate.core.errors import InputError, unknown
-from walkgate.data.load import in_order
-from walkgate.data.roles import Roles
+from walkgate.core.hashing import checksum
+from walkgate.data.roles import Roles, in_order
 from walkgate.data.target import Target
 from walkgate.models.recipe import Recipe
 from walkgate.models.registry import code_digest, learner_of
@@ -26,15 +25,15 @@ def check_roles(roles: Roles, origin: Origin) -> None:
 
 def entry_of(name: str, recipe: Recipe) -> Entry:
     code = code_digest(recipe)
-    return Entry(hashlib.sha256(f"{recipe.identity}{code}".encode()).hexdigest()[:12], name, recipe, code)
+    return Entry(checksum(f"{recipe.identity}{code}".encode())[:12], name, recipe, code)
 
 
-def default_features(roles: Roles, origin: Origin) -> tuple[str, ...]:
+def _features_by_default(roles: Roles, origin: Origin) -> tuple[str, ...]:
     return in_order(name for name in roles.features or origin.columns if name not in (*roles.reserved, *roles.exclude))
 
 
 def resolved_recipes(config: Config, origin: Origin) -> dict[str, Recipe]:
-    default = default_features(config.data, origin)
+    default = _features_by_default(config.data, origin)
     return {
         name: recipe.resolved(default, origin.target, config.data.segment) for name, recipe in config.recipes.items()
     }
