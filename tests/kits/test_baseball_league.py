@@ -78,8 +78,8 @@ class Played:
         for name, own, batting in (("home", self.home, self.away), ("away", self.away, self.home)):
             (outs, *counts), (_, id, who) = batting.line, own.starter
             names, counts = ("runs", "hits", "homeRuns", "baseOnBalls", "strikeOuts"), (batting.score, *counts)
-            start = {"inningsPitched": "5.2"} | {key: n // 2 for key, n in zip(names, counts, strict=True)}
-            relief = {"inningsPitched": f"{(outs - 17) // 3}.{(outs - 17) % 3}"}
+            start = {"inningsPitched": "4.2"} | {key: n // 2 for key, n in zip(names, counts, strict=True)}
+            relief = {"inningsPitched": f"{(outs - 14) // 3}.{(outs - 14) % 3}"}
             relief |= {key: n - n // 2 for key, n in zip(names, counts, strict=True)}
             players = {
                 f"ID{id}": {"person": {"id": id, "fullName": who}, "stats": {"pitching": start}},

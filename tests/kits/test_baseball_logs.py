@@ -1,4 +1,5 @@
 import csv
+import gzip
 import zipfile
 from datetime import date
 
@@ -11,6 +12,7 @@ from tests.kits.test_baseball_league import game, write_log
 from walkgate import WalkgateError
 from walkgate.kits.baseball import game_table, read_game_logs
 from walkgate.kits.baseball.gamelog import FIELDS
+from walkgate.kits.baseball.teams import BY_MLB_ID, PARKS
 
 
 def test_a_real_season_agrees_with_its_other_fields(data):
@@ -26,6 +28,12 @@ def test_a_real_season_agrees_with_its_other_fields(data):
     assert (games["home_homers"] + games["away_homers"]).sum() == 6105
     assert (games["home_strikeouts"] + games["away_strikeouts"]).sum() == 40104
     assert (games["home_score"] + games["away_score"]).sum() == 22582
+
+
+def test_every_real_team_and_home_park_has_an_mlb_id(data):
+    games = read_game_logs(data / "retrosheet" / "GL2023.TXT")
+    homes = dict(games.group_by("home").agg(pl.col("park").mode().first()).iter_rows())
+    assert sorted(homes) == sorted(BY_MLB_ID.values()) and sorted(homes.values()) == sorted(PARKS.values())
 
 
 def test_doubleheaders_ties_suspensions_forfeits_and_old_names(tmp_path):
@@ -53,12 +61,17 @@ def test_doubleheaders_ties_suspensions_forfeits_and_old_names(tmp_path):
     assert table["known_at"][3] == date(2031, 7, 21)
 
 
-def test_zips_globs_and_repeats_read_alike(tmp_path):
+def test_packed_files_globs_folders_and_repeats_read_alike(tmp_path):
     path = write_log(tmp_path / "gl2031.txt", [game(), game("2031-05-02")])
     with zipfile.ZipFile(tmp_path / "gl2031.zip", "w") as archive:
         archive.writestr("GL2031.TXT", b"\xef\xbb\xbf" + path.read_bytes() + b"\r\n\x1a")
-        archive.writestr("readme.txt", "not a log")
-    assert read_game_logs(tmp_path / "gl*").equals(read_game_logs(path))
+    (tmp_path / "gl2031.txt.gz").write_bytes(gzip.compress(path.read_bytes()))
+    (tmp_path / "gl2031.csv").write_text(path.read_text().replace(",", ";"), encoding="utf-16")
+    for source in (*tmp_path.iterdir(), tmp_path / "gl*", tmp_path):
+        assert read_game_logs(source).equals(read_game_logs(path))
+    (tmp_path / "bare").mkdir()
+    with pytest.raises(WalkgateError, match="holds no file named like"):
+        read_game_logs(tmp_path / "bare")
     with pytest.raises(WalkgateError, match="two different accounts of 2031-05-01-NYA-BOS-1"):
         read_game_logs([path, write_log(tmp_path / "other.txt", [game(score=(0, 9))])])
 
@@ -85,7 +98,7 @@ def test_a_bad_field_is_named_with_its_row(tmp_path, fields, message):
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
-    [("a.txt", b"", "is empty"), ("a.txt", b"date,home\n", "has 2 comma-separated"), ("a.zip", b"PK", "Cannot read")],
+    [("a.txt", b"", "is empty"), ("a.txt", b"date,home\n", "has 2 fields"), ("a.zip", b"PK", "Cannot read")],
 )
 def test_other_files_are_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
@@ -109,9 +122,14 @@ def test_any_cells_give_finite_ratings_or_an_error(tmp_path, fields):
     _reads_or_refuses(write_log(tmp_path / "gl.txt", [game(fields=fields), game("2031-05-02")]))
 
 
-@given(st.integers(0, 1200), st.integers(0, 40), st.binary(max_size=20))
-def test_any_bytes_give_finite_ratings_or_an_error(tmp_path, start, length, noise):
+@given(st.floats(0, 1), st.integers(0, 40), st.binary(max_size=20), st.booleans())
+def test_any_bytes_give_finite_ratings_or_an_error(tmp_path, place, length, noise, zipped):
     path = write_log(tmp_path / "gl.txt", [game(), game("2031-05-02")])
+    if zipped:
+        with zipfile.ZipFile(tmp_path / "gl.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(zipfile.ZipInfo("gl.txt"), path.read_bytes(), zipfile.ZIP_DEFLATED)
+        path = tmp_path / "gl.zip"
     content = path.read_bytes()
+    start = int(place * len(content))
     path.write_bytes(content[:start] + noise + content[start + length :])
     _reads_or_refuses(path)

@@ -210,6 +210,8 @@ def test_published_forecasts_are_matched_by_day_teams_and_order(tmp_path):
     assert (result.rivals[-1].games, result.rivals[-1].brier) == (3, pytest.approx((0.09 + 0.04 + 0.01) / 3))
     assert [found.code for found in result.findings] == ["unmatched_teams", "forecasts_unmatched"]
     assert team_name(FRANCHISES["INDIANS"]) == "Guardians"
+    with pytest.raises(WalkgateError, match="lacks dh, but FiveThirtyEight's forecasts have"):
+        backtest(tmp_path / "gl.txt", fivethirtyeight=theirs.drop("dh"))
 
 
 @pytest.mark.parametrize(

@@ -8,16 +8,21 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.kits.loopback import Answer, Loopback
-from tests.kits.test_baseball_league import LIVE, POSTPONED, SCHEDULED, at, feed, game, league, write_log
+from tests.kits.test_baseball_league import LIVE, POSTPONED, SCHEDULED, SUSPENDED, at, feed, game, league, write_log
+from tests.serving import served
+from tests.test_dashboard import browser, check, page  # noqa: F401
 from walkgate import SIMULATED_ROLES, Project, WalkgateError, simulate_trades
 from walkgate.kits import baseball
 from walkgate.kits.baseball.config import FIRST_CONFIG
+from walkgate.kits.baseball.days import as_day, in_one_winter
 from walkgate.kits.baseball.features import FEATURES
 from walkgate.kits.baseball.heuristic import heuristic
+from walkgate.kits.baseball.layouts import game_blocks
 from walkgate.kits.baseball.pages import PAGES
-from walkgate.reports.document import Facts, Link, Table
+from walkgate.reports.html import render
 
 GAMES = league()
 LOGGED, LATER = GAMES[:-20], GAMES[-20:]  # the feed has 2031-06-25 to 06-29
@@ -169,7 +174,60 @@ def test_winter_raises_no_alarm_but_a_silent_summer_does(folder):
         listed.pop()  # it was not needed
         server.now = at("2032-01-20T14:00")
         winter = baseball.update(folder, network=server.network())
-    assert "off_season" in codes(winter) and not [one for one in winter.findings if one.severity == "alarm"]
+        listed += [game("2032-03-18", pk=905), game("2032-03-27", pk=906, state=SCHEDULED)]  # it opens abroad
+        server.now = at("2032-03-19T14:00")
+        assert baseball.update(folder, network=server.network()).imported.added == 1
+        server.now = at("2032-03-27T14:00")
+        opening_day = baseball.update(folder, network=server.network())
+        server.now = at("2032-03-28T14:00")
+        assert "stale_rows" in codes(baseball.update(folder, network=server.network()))  # that game is overdue
+    for quiet in (winter, opening_day):
+        assert "off_season" in codes(quiet) and not [one for one in quiet.findings if one.severity == "alarm"]
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [
+        ("2031-09-28", "2031-12-31", True),
+        ("2031-11-02", "2032-04-07", True),
+        ("2031-11-02", "2032-05-01", False),
+        ("2031-08-01", "2031-12-31", False),
+        ("2030-11-02", "2031-12-31", False),
+    ],
+)
+def test_a_winter_runs_from_one_seasons_end_to_the_next_opening(first, last, expected):
+    assert in_one_winter(date.fromisoformat(first), date.fromisoformat(last)) == expected
+
+
+def test_days_by_name():
+    days = [as_day(one, "date", date(2031, 5, 1)) for one in ("Yesterday", "today", "tomorrow", MORNING)]
+    assert days == [date(2031, 4, 30), date(2031, 5, 1), date(2031, 5, 2), date(2031, 6, 30)]
+
+
+def test_a_morning_without_an_update_is_noticed_and_yesterdays_results_are_fetched(folder, server, listed):
+    baseball.update(folder, network=server.network())
+    listed[-2:] = [replace(one, state=GAMES[0].state) for one in listed[-2:]]
+    listed.append(game("2031-07-01", pk=903, state=SCHEDULED))
+    server.now = at("2031-07-01T14:00")
+    slate = baseball.predict(folder, network=server.network())
+    assert "results_behind" in codes(slate) and "results_behind" in render(game_blocks(slate, slate.games[0]))
+    yesterday = baseball.predict(folder, "yesterday", network=server.network())
+    assert [one.status for one in yesterday.games] == ["final", "final"]
+
+
+def test_a_later_seasons_log_skips_no_day_that_was_never_fetched(folder, listed, tmp_path):
+    listed += [game("2032-05-01", pk=903), game("2032-07-01", pk=904)]
+    with Loopback(otherwise=feed(listed), now=at("2032-05-02T14:00")) as server:
+        baseball.update(folder, since="2032-05-01", network=server.network())
+        server.now, log = at("2033-04-03T14:00"), write_log(tmp_path / "gl.txt", [game("2033-04-01")])
+        assert baseball.update(folder, log, network=server.network()).imported.added == 2
+
+
+def test_a_suspended_game_that_is_declared_final_days_later_is_found(folder, server, listed):
+    listed[0] = replace(listed[0], state=SUSPENDED)
+    assert baseball.update(folder, network=server.network()).imported.added == 19
+    listed[0] = LATER[0]
+    assert baseball.update(folder, network=server.network()).imported.added == 1
 
 
 def test_the_commands(folder, server, cli, tmp_path):
@@ -180,6 +238,12 @@ def test_the_commands(folder, server, cli, tmp_path):
     slate = cli("-C", folder, "baseball", "predict", "2031-06-30", "--base-url", server.url, "--json").json
     assert [one["game"] for one in slate["games"]] == ["2031-06-30-NYA-BOS-1", "2031-06-30-ATH-SEA-1"]
     assert "Pitcher Edge" in cli("baseball", "predict", "2031-06-30", "--offline", "-C", folder).stdout
+    off_day = cli("baseball", "predict", "2030-12-25", "--offline", "-C", folder).stdout
+    assert "2030-06-29" in off_day and "2031-04-01" in off_day
+    assert "baseball init" in cli("baseball", "update", "--offline", "-C", tmp_path, status=2).stderr
+    server.otherwise = Answer(status=503)
+    with pytest.raises(WalkgateError, match="--offline shows"):
+        baseball.predict(folder, network=server.network())
     assert "a day like" in cli("baseball", "predict", "30/06/2031", "--offline", "-C", folder, status=2).stderr
     assert "needs 100" in cli("baseball", "init", write_log(log, GAMES[:9]), "-C", tmp_path / "x", status=2).stderr
     assert not (tmp_path / "x").exists()
@@ -187,31 +251,38 @@ def test_the_commands(folder, server, cli, tmp_path):
     assert "from a backup" in cli("baseball", "update", "--offline", "-C", folder, status=2).stderr
 
 
-def test_the_slate_page_leads_to_each_games_page(folder, server, tmp_path):
+def test_the_slate_page_leads_to_each_games_page_in_a_browser(folder, server, listed, page):  # noqa: F811
+    listed[-2].extra = {"teams": listed[-2].listing()["teams"]}
+    listed[-2].extra["teams"]["home"]["probablePitcher"] = {"id": 1, "fullName": "<b>bold</b>"}
     stored = baseball.predict(folder, network=server.network()).games[0].forecast
-    project, (slate, page) = Project(folder), PAGES
-    table, around = (block for block in slate.blocks(project, {"date": "2031-06-30"}) if isinstance(block, Table))
-    assert around.rows[0][0].href == "/baseball?date=2031-06-24"
-    link = table.rows[0][0]
-    assert isinstance(link, Link) and link.href == f"{page.path}?id=2031-06-30-NYA-BOS-1"
-    headline, *blocks = page.blocks(project, {"id": "2031-06-30-NYA-BOS-1"})
-    facts = dict(next(block for block in blocks if isinstance(block, Facts)).items)
-    assert f"{max(stored.home_win, 1 - stored.home_win):.1%}" in headline.word
-    assert f"Red Sox {stored.home_score:.1f}" in headline.text and facts["made by"] == "heuristic, version 1"
-    assert facts["Pitcher Edge"].endswith(f"+{100 * abs(stored.pitcher_edge):.1f}")
-    assert facts["Offense Edge"].endswith(f"+{100 * abs(stored.offense_edge):.1f}")
-    assert list(slate.blocks(project, {})) and list(page.blocks(project, {"id": "2031-06-24-" + _teams(LOGGED[-1])}))
-    with pytest.raises(WalkgateError, match="no game 'nope'"):
-        list(page.blocks(project, {"id": "nope"}))
+    chance = f"{max(stored.home_win, 1 - stored.home_win):.1%}"
+    with served(folder) as client:
+        assert "Pitcher Edge" in client.get("/baseball").text
+        assert "There is no game" in client.get("/baseball/game?id=nope").text
+        check(page, client.base_url.join("/baseball?date=2031-06-30"), 0)
+        expect(page.get_by_role("row").filter(has_text="Yankees at Red Sox")).to_contain_text(chance)
+        page.get_by_role("link", name="Yankees at Red Sox").click()
+        check(page, page.url, 1)
+        shown = page.inner_text("main")
+        for expected in (
+            f"{chance} to win",
+            f"Red Sox {stored.home_score:.1f}",
+            f"+{100 * abs(stored.pitcher_edge):.1f}\nOffense Edge",
+            f"+{100 * abs(stored.offense_edge):.1f}\n",
+            "heuristic, version 1. On record since 2031-06-30 14:00",
+            "<b>bold</b>",
+        ):
+            assert expected in shown
+        for link in ("2031-06-30", "2031-06-24", "Red Sox"):
+            page.get_by_role("link", name=link).first.click()
+        expect(page.locator("main")).to_contain_text("Not on record")
 
+
+def test_other_projects_have_no_baseball_pages(folder, tmp_path):
     other = Project.create(tmp_path / "trades", simulate_trades(), **SIMULATED_ROLES)
-    assert slate.applies(project) and not slate.applies(other)
+    assert all(one.applies(Project(folder)) and not one.applies(other) for one in PAGES)
     with pytest.raises(WalkgateError, match="not a baseball project"):
         baseball.predict(other.folder, offline=True)
-
-
-def _teams(played):
-    return f"{played.away.team}-{played.home.team}-1".replace("OAK", "ATH")
 
 
 def test_the_pages_and_the_commands_import_no_numeric_library():

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 group = Typer(help="Forecast MLB games, with the nightly loop keeping the predictor honest.", no_args_is_help=True)
 app.add_typer(group, name="baseball", rich_help_panel="Kits")
 
-_LOGS = Argument(metavar="GAMELOG...", help="Retrosheet game logs: text files, zip archives or globs.")
+_LOGS = Argument(
+    metavar="GAMELOG...", help="Retrosheet game logs: a file or a zip for each season, a folder or a glob."
+)
 Offline = Annotated[bool, Option("--offline", help="Use the stored games, and do not call the MLB Stats API.")]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="A mirror, in place of the MLB Stats API's own address.")]
 
@@ -39,7 +41,7 @@ def update(
     offline: Offline = False,
     base_url: BaseUrl = None,
 ) -> "Result":
-    """Fetch results and probable pitchers, import the results, and retrain. Run it every night."""
+    """Fetch results and probable pitchers, import the results, and retrain. Run it every morning."""
     from walkgate.kits.feeds.client import Network
 
     network = Network(base_url=base_url)
@@ -50,14 +52,15 @@ def update(
 def predict(
     folder: Path,
     progress: "Progress",
-    date: Annotated[str | None, Argument(help="Like 2024-04-30; today by default.")] = None,
+    date: Annotated[str | None, Argument(help="Like 2024-04-30, or tomorrow; today by default.")] = None,
     offline: Offline = False,
     base_url: BaseUrl = None,
 ) -> "Result":
     """Print a day's slate, and store the forecast of each game that has not begun."""
     from walkgate.kits.feeds.client import Network
 
-    return baseball.predict(folder, date, offline=offline, network=Network(base_url=base_url), progress=progress)
+    network = Network(base_url=base_url, attempts=3)  # someone is waiting
+    return baseball.predict(folder, date, offline=offline, network=network, progress=progress)
 
 
 @command(group)

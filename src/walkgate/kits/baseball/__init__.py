@@ -30,5 +30,4 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    importlib.import_module(f"{__name__}.layouts")  # so that `walkgate.show` can draw the results
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

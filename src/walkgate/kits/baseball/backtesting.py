@@ -16,7 +16,7 @@ from walkgate.data.load import load, to_column, with_facts
 from walkgate.data.roles import Roles
 from walkgate.kits.baseball.features import ELO, FEATURES, RATINGS, ROLES, elo_before, game_table, matchups_of
 from walkgate.kits.baseball.gamelog import Paths, read_game_logs
-from walkgate.kits.baseball.games import FINAL, missing_seasons
+from walkgate.kits.baseball.games import FINAL, missing_seasons, seasons_of
 from walkgate.kits.baseball.heuristic import LOSS, heuristic, projected_score
 from walkgate.kits.baseball.published import published_chances
 from walkgate.kits.baseball.ratings import years_of
@@ -28,6 +28,13 @@ from walkgate.stats.units import Timing
 
 _TUNED = Recipe(model="baseball", features=FEATURES, tune=True)
 _LOGISTIC = Recipe(model="logistic", features=RATINGS)
+_RIVALS = {
+    "home-win rate": "home_rate",
+    "plain Elo": "elo",
+    "logistic regression": "logistic",
+    "FiveThirtyEight": "published",
+}
+_DECIDED = pl.col("home_won") != "void"
 _LEAST_TRAINING = 100
 _PRIORS = {name: parameter.prior for name, parameter in heuristic.parameters.items()}
 
@@ -52,14 +59,16 @@ def backtest(
     """Score the seasons `first` to `last`: by default, all but the earliest in the logs, which warms the ratings up."""
     progress("reading the game logs")
     games = read_game_logs(gamelogs).filter(FINAL)
-    held = games["date"].dt.year().unique().sort().to_list()
-    seasons = _seasons(held, first, last)
+    seasons = _seasons(seasons_of(games), first, last)
     games = games.filter(pl.col("date").dt.year() <= seasons[-1])
     table = game_table(games)
     won = np.nan_to_num(table["home_won"].cast(pl.Float64, strict=False).to_numpy(), nan=0.5)
     table = table.with_columns(elo=ELO.chance(*elo_before(matchups_of(games), won)))
-    if not (won[(table["date"].dt.year() >= seasons[0]).to_numpy()] != 0.5).any():
+    scored = table.filter(pl.col("date").dt.year() >= seasons[0])
+    if scored.filter(_DECIDED).is_empty():
         raise InputError(f"Every game from {seasons[0]} on is a tie, so there is nothing to score. Give whole seasons.")
+    # Before the fits, so that a wrong file is refused at once.
+    published, found = (np.nan, []) if fivethirtyeight is None else published_chances(fivethirtyeight, scored)
     loaded = load(table, Roles.of({**ROLES, "features": FEATURES, "label_type": "binary"}))
     data = with_facts(loaded.data, loaded.table, LOSS)
 
@@ -67,13 +76,9 @@ def backtest(
     for season in seasons:
         progress(f"fitting on the seasons before {season}")
         years[season] = _forecast(table, data, season)
-    rows, found = pl.concat([year.rows for year in years.values()]), _findings(held, seasons, years)
-    decided = rows.filter(pl.col("home_won") != "void")
-    rivals = {"home-win rate": "home_rate", "plain Elo": "elo", "logistic regression": "logistic"}
-    chances = {name: decided[column].to_numpy() for name, column in rivals.items()}
-    if fivethirtyeight is not None:
-        published, notes = published_chances(fivethirtyeight, rows)
-        chances["FiveThirtyEight"], found = published[(rows["home_won"] != "void").to_numpy()], found + notes
+    rows = pl.concat([year.rows for year in years.values()]).with_columns(published=published)
+    decided = rows.filter(_DECIDED)
+    chances = {name: decided[column].to_numpy() for name, column in _RIVALS.items()}
     label, ours, time = _arrays(decided)
     brier = Intervals(label, ours, Timing(time)).mean((ours - label) ** 2)
     league = rows["league_runs"].to_numpy()
@@ -89,7 +94,7 @@ def backtest(
         league_runs_rmse=_runs_rmse(rows, (league, league)),
         rivals=tuple(_rival(name, decided, theirs) for name, theirs in chances.items() if np.isfinite(theirs).any()),
         seasons=tuple(_season(season, year) for season, year in years.items()),
-        findings=worst_first(found),
+        findings=worst_first([*missing_seasons(games), *_findings(years), *found]),
     )
 
 
@@ -147,20 +152,19 @@ def _rival(name: str, decided: pl.DataFrame, chances: Floats) -> Rival:
 
 
 def _season(season: int, year: _Year) -> Season:
-    label, ours, _ = _arrays(year.rows.filter(pl.col("home_won") != "void"))
+    label, ours, _ = _arrays(year.rows.filter(_DECIDED))
     brier = float(np.mean((ours - label) ** 2)) if len(label) else np.nan
     return Season(season, len(label), brier, _runs_rmse(year.rows), year.fitted_on, year.params)
 
 
-def _findings(held: list[int], seasons: list[int], years: dict[int, _Year]) -> list[Finding]:
+def _findings(years: dict[int, _Year]) -> list[Finding]:
     found = []
     if cold := [season for season, year in years.items() if not year.fitted_on]:
         message = (
             f"{listed(cold)}: too few earlier games, so the ratings start blank and the parameters are the priors."
         )
         found.append(Finding("cold_start", "warning", message, f"Add the log of {cold[0] - 1}."))
-    found += missing_seasons([season for season in held if season <= seasons[-1]])
-    if seen := [season for season in seasons if 2015 <= season <= 2023]:
+    if seen := [season for season in years if 2015 <= season <= 2023]:
         message = f"The kit's fixed constants were chosen with {listed(seen)} in view, so those scores may flatter it."
         found.append(Finding("seasons_in_view", "note", message, "Seasons outside 2015-23 are a clean test."))
     return found

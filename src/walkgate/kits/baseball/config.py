@@ -21,7 +21,7 @@ loss = {{ {_LOSS} }}
 min_effect = 0.0005
 
 [alarms]
-stale_after = "6d"   # longer than the All-Star break
+stale_after = "6d"   # longer than the All-Star break. In winter, only `baseball update` knows that no game is due
 
 # The champion. To try other parameters, copy this table under a new name and add: params = {{ command = 0.3 }}
 [recipes.heuristic]

@@ -1,42 +1,21 @@
 """Keeping the stored games up to date from the feed."""
 
-from datetime import date, timedelta
+from datetime import date
 
 import polars as pl
 
-from walkgate.core.errors import InputError, listed, shown
+from walkgate.core.errors import listed
 from walkgate.core.findings import Finding
 from walkgate.core.results import Progress
+from walkgate.kits.baseball.days import ONE_DAY
 from walkgate.kits.baseball.games import FINAL, SCHEMA, SIDES, merge
 from walkgate.kits.baseball.mlb import Fetched, fetch
 from walkgate.kits.baseball.store import Store
 from walkgate.kits.feeds.client import Client
 
-ONE_DAY = timedelta(days=1)
 _REVISED_FOR = 2 * ONE_DAY
 _CHUNK = 30 * ONE_DAY
 _BOXED = pl.col("home_hits").is_not_null() & pl.col("away_hits").is_not_null()
-
-
-def as_day(value: date | str, name: str) -> date:
-    try:
-        day = date.fromisoformat(str(value).strip())
-    except ValueError:
-        day = date.min
-    if not 1800 < day.year < 2200:
-        raise InputError(f"The {name} is {shown(str(value))}, but must be a day like 2024-04-30.")
-    return day
-
-
-def last_result(games: pl.DataFrame) -> date:
-    day: date = games.filter(FINAL).select(pl.col("date").max()).item()
-    return day
-
-
-def covered_through(store: Store, games: pl.DataFrame) -> date:
-    """The last day that the logs or an unbroken run of fetches reach. A slate fetched for one later day is neither."""
-    logged = last_result(games.filter(pl.col("source") == "retrosheet"))
-    return max(logged, store.fetched_through() or logged)
 
 
 def fetch_days(store: Store, client: Client, first: date, last: date, today: date) -> Fetched:
@@ -56,18 +35,19 @@ def fetch_days(store: Store, client: Client, first: date, last: date, today: dat
 def catch_up(store: Store, client: Client, since: date | None, today: date, progress: Progress) -> Fetched:
     """Everything up to tomorrow, a month at a time, so that an interrupted run loses little."""
     games = store.games()
-    covered = covered_through(store, games)
-    first = since or min(covered - _REVISED_FOR if covered == store.fetched_through() else covered + ONE_DAY, today)
-    # A game that was still going at the last look is listed on its own day only.
-    unfinished = games.filter((pl.col("status") == "live") & (pl.col("date") > first - _CHUNK))["date"]
+    known = store.results_through(games)
+    revised = _REVISED_FOR if known == store.fetched_through() else 0 * ONE_DAY
+    first = since or min(known + ONE_DAY - revised, today)
+    # A game that had not ended at the last look may be listed on its own day only.
+    unfinished = games.filter(pl.col("status").is_in(["live", "suspended"]), pl.col("date") > first - _CHUNK)["date"]
     first = min([first, *(() if since else unfinished)])
     parts, unknown = [SCHEMA.to_frame()], set[str]()
     while first <= today + ONE_DAY:
         last = min(first + _CHUNK, today + ONE_DAY)
         progress(f"fetching {first} to {last}")
         fetched = fetch_days(store, client, first, last, today)
-        covered = max(covered, min(last, today))
-        store.save_fetched_through(covered)
+        known = max(known, min(last, today - ONE_DAY))
+        store.save_fetched_through(known)
         parts.append(fetched.games)
         first, unknown = last + ONE_DAY, unknown | fetched.unknown_teams
     return Fetched(pl.concat(parts), unknown)

@@ -1,10 +1,7 @@
 """Reading Retrosheet's game logs: no header, 161 fields a game."""
 
 import csv
-import glob
-import io
 import os
-import zipfile
 from collections.abc import Iterable, Iterator
 from datetime import date
 from operator import itemgetter
@@ -12,8 +9,10 @@ from pathlib import Path
 
 import polars as pl
 
-from walkgate.core.errors import InputError, listed
+from walkgate.core.errors import InputError, WalkgateError, listed
+from walkgate.data.files import matching
 from walkgate.data.table import Table
+from walkgate.data.unpacking import as_utf8, unpacked
 from walkgate.kits.baseball.games import BOX, SIDES, as_games
 from walkgate.kits.baseball.teams import FRANCHISES
 
@@ -35,8 +34,8 @@ _AS_PUBLISHED = "Use the file as Retrosheet publishes it, such as gl2023.txt or 
 
 
 def read_game_logs(paths: Paths) -> pl.DataFrame:
-    """The games in files, zip archives or globs, in date order. A game that is given twice counts once."""
-    logs = [_games(_table(text, name)) for path in _expanded(paths) for name, text in _texts(path)]
+    """The games in files, packed or not, in folders or in globs, in date order. A game that is given twice counts once."""
+    logs = [_games(_read(path)) for path in _expanded(paths)]
     if not logs:
         raise InputError(f"No game log was given. {_AS_PUBLISHED}")
     games = pl.concat(logs).unique().sort("date", "game")
@@ -47,31 +46,35 @@ def read_game_logs(paths: Paths) -> pl.DataFrame:
 
 def _expanded(paths: Paths) -> Iterator[str]:
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        pattern = os.fspath(path)
-        found = [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern))  # noqa: PTH207
-        if not found:
-            raise InputError(f"There is no file {pattern!r}. Check the path, which is relative to the current folder.")
-        yield from found
+        for found in matching(os.fspath(path)):
+            if not Path(found).is_dir():
+                yield found
+            elif logs := sorted(Path(found).glob("[gG][lL][0-9][0-9][0-9][0-9].*")):
+                yield from map(str, logs)
+            else:
+                raise InputError(
+                    f"The folder {found} holds no file named like gl2023.txt. Name the game logs themselves."
+                )
 
 
-def _texts(path: str) -> list[tuple[str, str]]:
+def _read(path: str) -> Table:
     try:
-        if path.lower().endswith(".zip"):
-            with zipfile.ZipFile(path) as archive:
-                members = [name for name in archive.namelist() if Path(name).match("[gG][lL]*.[tT][xX][tT]")]
-                contents = [(f"{name} in {path}", archive.read(name)) for name in members]
-        else:
-            contents = [(path, Path(path).read_bytes())]
+        with (
+            unpacked(path) as (file, _),
+            as_utf8(file, path) as text,
+            text.open(encoding="utf-8-sig", newline="") as lines,
+        ):
+            return _table(lines.readlines(), path)
+    except (WalkgateError, MemoryError):
+        raise
     except Exception as error:  # each decompressor has error types of its own
         raise InputError(f"Cannot read {path}: {error}. {_AS_PUBLISHED}") from None
-    if not contents:
-        raise InputError(f"{path} holds no file named like gl2023.txt. {_AS_PUBLISHED}")
-    return [(name, content.decode("utf-8-sig", errors="replace")) for name, content in contents]
 
 
-def _table(text: str, name: str) -> Table:
-    # Old logs end with the DOS end-of-file mark.
-    reader = csv.reader(io.StringIO(text.rstrip("\x1a"), newline=""), skipinitialspace=True)
+def _table(text: list[str], name: str) -> Table:
+    # A spreadsheet may have saved it with another separator. Old logs end with the DOS end-of-file mark.
+    separator = max(",;\t", key="".join(text[:20]).count)
+    reader = csv.reader((line.rstrip("\x1a") for line in text), delimiter=separator, skipinitialspace=True)
     wanted, rows, lines = itemgetter(*(number - 1 for number in FIELDS.values())), [], []
     try:
         for cells in reader:
@@ -79,7 +82,7 @@ def _table(text: str, name: str) -> Table:
                 continue
             if len(cells) < WIDTH or any(cells[WIDTH:]):
                 raise InputError(
-                    f"Row {reader.line_num} of {name} has {len(cells)} comma-separated fields, "
+                    f"Row {reader.line_num} of {name} has {len(cells)} fields, "
                     f"but a game log has {WIDTH}, in plain text with no header. {_AS_PUBLISHED}"
                 )
             rows.append(wanted(cells))

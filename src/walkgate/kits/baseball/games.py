@@ -1,7 +1,7 @@
 """The table of games that both sources fill, and the rule that makes a game from both one game."""
 
 from collections import defaultdict
-from datetime import date, datetime, timedelta
+from datetime import date
 from typing import Any, Literal
 
 import polars as pl
@@ -40,11 +40,6 @@ FINAL = pl.col("status") == "final"
 _FEED_ONLY = ("mlb_id", "mlb_park", "start", "home_mlb_starter", "away_mlb_starter")
 
 
-def baseball_day(moment: datetime) -> date:
-    """The day whose games are being played at a UTC `moment`: it turns at 08:00 UTC, after the west coast has finished."""
-    return (moment - timedelta(hours=8)).date()
-
-
 def as_games(frame: pl.DataFrame) -> pl.DataFrame:
     """With ids, and every column of the schema. A single game is number 1, so that a make-up cannot rename it."""
     named = frame.with_columns(game=pl.format("{}-{}-{}-{}", "date", "away", "home", "number"))
@@ -54,11 +49,21 @@ def as_games(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def missing_seasons(held: list[int]) -> list[Finding]:
+def last_result(games: pl.DataFrame) -> date:
+    day: date = games.filter(FINAL).select(pl.col("date").max()).item()
+    return day
+
+
+def seasons_of(games: pl.DataFrame) -> list[int]:
+    return games.filter(FINAL)["date"].dt.year().unique().sort().to_list()
+
+
+def missing_seasons(games: pl.DataFrame) -> list[Finding]:
+    held = seasons_of(games)
     if not (gaps := [season for season in range(min(held), max(held)) if season not in held]):
         return []
     message = f"There are no games of {listed(gaps)}, so the ratings only fade through that time."
-    return [Finding("missing_seasons", "warning", message, "Add the game logs of those seasons.")]
+    return [Finding("missing_seasons", "warning", message, "Add the game log of each.")]
 
 
 def merge(stored: pl.DataFrame, incoming: pl.DataFrame) -> pl.DataFrame:

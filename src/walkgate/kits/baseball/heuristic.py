@@ -39,8 +39,9 @@ def heuristic(columns: Mapping[str, Floats], *, discipline: float, park: float, 
     lead = discipline * (columns["patience"] + columns["staff"])
     for name, weight in weights.items():
         lead += weight * columns[name]
-    lead *= (1 - 2 * park / _RUNS_A_GAME * columns["park"]) / (2 * RUNS_PER_LOG_ODDS)
-    return 0.5 + 0.5 * np.tanh(lead)
+    lead *= (1 - 2 * park / _RUNS_A_GAME * columns["park"]) / RUNS_PER_LOG_ODDS
+    with np.errstate(over="ignore"):  # an infinite exponential still gives the right chance, 0
+        return np.asarray(1 / (1 + np.exp(-lead)))
 
 
 def projected_score(chance: Floats, total: Floats) -> tuple[Floats, Floats]:

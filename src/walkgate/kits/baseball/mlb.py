@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from datetime import UTC, date, datetime
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 import polars as pl
 
 from walkgate.core.results import Progress, quiet
-from walkgate.kits.baseball.games import SCHEMA, SIDES, Row, Status, as_games, baseball_day
+from walkgate.kits.baseball.days import baseball_day
+from walkgate.kits.baseball.games import SCHEMA, SIDES, Row, Status, as_games
 from walkgate.kits.baseball.teams import BY_MLB_ID
 from walkgate.kits.feeds.client import Client, FeedError, Network
 
@@ -164,7 +165,7 @@ def _row(game: _Listing, listed_on: date) -> Row:
         began = min(began, baseball_day(_utc(game.resumed_from)))
     if game.resume_date:
         ended = max(ended, baseball_day(_utc(game.resume_date)))
-    row: dict[str, Any] = {
+    row: Row = {
         "date": began,
         "number": max(game.game_number, 1),
         "status": status,

@@ -1,6 +1,6 @@
 """init and update: games in, through the ordinary import, and then the ordinary retrain."""
 
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -10,18 +10,11 @@ from walkgate.core.errors import InputError
 from walkgate.core.findings import Finding, worst_first
 from walkgate.core.results import Progress, quiet
 from walkgate.kits.baseball.config import FIRST_CONFIG
+from walkgate.kits.baseball.days import ONE_DAY, as_day, baseball_day, in_one_winter
 from walkgate.kits.baseball.features import game_table
-from walkgate.kits.baseball.fetching import (
-    ONE_DAY,
-    as_day,
-    catch_up,
-    covered_through,
-    feed_findings,
-    last_result,
-    unmatched_starters,
-)
+from walkgate.kits.baseball.fetching import catch_up, feed_findings, unmatched_starters
 from walkgate.kits.baseball.gamelog import Paths, read_game_logs
-from walkgate.kits.baseball.games import FINAL, SCHEMA, baseball_day, merge, missing_seasons
+from walkgate.kits.baseball.games import FINAL, SCHEMA, last_result, merge, missing_seasons
 from walkgate.kits.baseball.mlb import Fetched, mlb_client
 from walkgate.kits.baseball.results import Update
 from walkgate.kits.baseball.store import Store
@@ -33,7 +26,7 @@ from walkgate.store.home import holds_project
 
 _LEAST_GAMES = 100
 _STALENESS = ("stale_rows", "stale_labels", "champion_old")
-_WINTER_MONTHS = (10, 11, 12, 1, 2, 3, 4)
+_QUIET_FOR = 5 * ONE_DAY
 
 
 def init(folder: Place, gamelogs: Paths, *, clock: Clock = wall_clock, progress: Progress = quiet) -> Update:
@@ -66,11 +59,11 @@ def update(
 ) -> Update:
     """Add any `gamelogs`, fetch what has happened since, import the results and retrain."""
     network = network or Network()
+    store, today = Store.open(Path(folder).resolve()), baseball_day(network.clock())
     project = Project(folder, clock=network.clock, progress=progress)
-    store, today = Store(project.folder), baseball_day(network.clock())
     if offline and since:
         raise InputError("`since` is the first day to fetch, and `offline` fetches nothing. Give only one of them.")
-    first = as_day(since, "first day to fetch") if since else None
+    first = as_day(since, "first day to fetch", today) if since else None
     if first and first > today:
         raise InputError(f"The first day to fetch is {first}, but today is {today}. Give a day that has come.")
     if gamelogs:
@@ -78,7 +71,7 @@ def update(
         with store.locked():
             store.save_games(merge(store.games(), logged))
     fetched, found = Fetched(SCHEMA.to_frame(), set()), []
-    if first and (unasked := covered_through(store, store.games()) + ONE_DAY) < first:
+    if first and (unasked := store.results_through(store.games()) + ONE_DAY) < first:
         message = (
             f"Games from {unasked} to {first - ONE_DAY} were not fetched, and later updates will not go back for them."
         )
@@ -94,8 +87,8 @@ def update(
     found += feed_findings(fresh, starters, fetched.unknown_teams)
     names = [*sorted(fetched.unknown_teams), *starters]
     if not offline and _is_off_season(games, today):
-        message = f"The feed has no result since {last_result(games)}, so no alarm is raised about stale rows."
-        found.append(Finding("off_season", "note", message, "Nothing."))
+        message = f"No game has been due since {last_result(games)}, so this update raises no alarm about staleness."
+        found.append(Finding("off_season", "note", message, "Until games resume, ignore those of `walkgate status`."))
     return _retrained(project, games, project.add(_results(games)), fresh.height, names, found)
 
 
@@ -109,9 +102,7 @@ def _is_off_season(games: pl.DataFrame, today: date) -> bool:
     """The feed answers, and lists nothing that should have a result by now."""
     latest = last_result(games)
     overdue = games.filter(pl.col("status").is_in(["scheduled", "live"]) & (pl.col("date") > latest))["date"] < today
-    return (
-        today.month in _WINTER_MONTHS and latest.month >= 9 and today - latest > timedelta(days=5) and not overdue.any()
-    )
+    return today - latest > _QUIET_FOR and in_one_winter(latest, today) and not overdue.any()
 
 
 def _retrained(
@@ -121,7 +112,7 @@ def _retrained(
     excused = _STALENESS if any(one.code == "off_season" for one in found) else ()
     found = [
         *found,
-        *missing_seasons(played["date"].dt.year().unique().to_list()),
+        *missing_seasons(games),
         *imported.findings,
         *(one for one in event.findings if one.code not in excused),
     ]

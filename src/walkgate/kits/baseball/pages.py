@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING
 
 from walkgate.core.errors import InputError, shown
 from walkgate.kits.baseball import GAME_PATH, GAMES_FILE, SLATE_PATH
-from walkgate.reports.document import Block, Link, Page, Table
+from walkgate.reports.document import Block, Page
 
 if TYPE_CHECKING:
     from walkgate.project.project import Project
 
 
 def _slate(project: "Project", query: Mapping[str, str]) -> Iterator[Block]:
-    from walkgate.kits.baseball.fetching import as_day
-    from walkgate.kits.baseball.games import baseball_day
+    from walkgate.kits.baseball.days import as_day, baseball_day
     from walkgate.kits.baseball.layouts import slate_blocks
     from walkgate.kits.baseball.slate import look_up
     from walkgate.kits.baseball.store import Store
@@ -22,11 +21,8 @@ def _slate(project: "Project", query: Mapping[str, str]) -> Iterator[Block]:
     games, now = Store(project.folder).games(), wall_clock()
     days, today = games["date"].unique().sort().to_list(), baseball_day(now)
     # Without a game today, the next slate is the one of interest; in winter, the last.
-    day = as_day(query["date"], "date") if query.get("date") else next((one for one in days if one >= today), days[-1])
-    headline, *rest = slate_blocks(look_up(project, games, day, now))
-    around = {"before": [one for one in days if one < day][-1:], "after": [one for one in days if one > day][:1]}
-    links = {f"slate {name}": Link(str(one[0]), SLATE_PATH, date=str(one[0])) for name, one in around.items() if one}
-    yield from (headline, *rest[:-1], Table(list(links), [list(links.values())]), rest[-1])
+    day = as_day(query.get("date") or next((one for one in days if one >= today), days[-1]), "date", today)
+    yield from slate_blocks(look_up(project, games, day, now), browsing=True)
 
 
 def _game(project: "Project", query: Mapping[str, str]) -> Iterator[Block]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from walkgate.core.arrays import Floats
 from walkgate.core.durations import DAY
-from walkgate.core.errors import listed
+from walkgate.core.errors import InputError, listed
 from walkgate.core.findings import Finding, Severity
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.table import read_table
@@ -21,6 +21,11 @@ _MEETING = ("date", "home", "away")
 def published_chances(source: Any, games: pl.DataFrame) -> tuple[Floats, list[Finding]]:
     """The home side's chance for each row of a game table; NaN where the file has none."""
     table = read_table(source, _COLUMNS)
+    if absent := [name for name in _COLUMNS if name not in table]:
+        raise InputError(
+            f"{table.name} lacks {listed(absent)}, but FiveThirtyEight's forecasts have {listed(_COLUMNS)}. "
+            "Give the MLB file of github.com/fivethirtyeight/checking-our-work-data."
+        )
     chance, outcome, flag = (as_number(table, name) for name in ("prob1", "prob1_outcome", "dh"))
     table.refuse("prob1", ~chance.is_between(0, 1).fill_null(False), "it is a probability, from 0 to 1. Correct it.")
     day = (as_instants(table, "date") // DAY).cast(pl.Date)

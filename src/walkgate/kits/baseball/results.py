@@ -1,10 +1,10 @@
 """What the kit's commands return."""
 
-import math
 from datetime import datetime
 
 from walkgate.core.findings import Finding
 from walkgate.core.results import Result
+from walkgate.kits.baseball.teams import team_name
 from walkgate.project.results import Event, Imported
 from walkgate.stats.intervals import Estimate
 
@@ -55,10 +55,17 @@ class Game(Result, frozen=True):
     earlier: tuple[Forecast, ...] = ()
     """Stored forecasts that a later one replaced, oldest first."""
 
+    @property
+    def title(self) -> str:
+        return f"{team_name(self.away)} at {team_name(self.home)}{f' ({self.number})' if self.number > 1 else ''}"
+
 
 class Slate(Result, frozen=True):
     date: str
     games: tuple[Game, ...]
+    previous: str | None
+    next: str | None
+    """The nearest days on either side that have a stored game."""
     findings: tuple[Finding, ...]
     notice: str = NOTICE
     terms: str = MLB_TERMS
@@ -105,10 +112,10 @@ class Backtest(Result, frozen=True):
     ties: int
     brier: float
     runs_rmse: float
-    brier_low: float = math.nan
-    brier_high: float = math.nan
-    league_runs_rmse: float = math.nan
-    rivals: tuple[Rival, ...] = ()
-    seasons: tuple[Season, ...] = ()
-    findings: tuple[Finding, ...] = ()
+    brier_low: float
+    brier_high: float
+    league_runs_rmse: float
+    rivals: tuple[Rival, ...]
+    seasons: tuple[Season, ...]
+    findings: tuple[Finding, ...]
     notice: str = NOTICE

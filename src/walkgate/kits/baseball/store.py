@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date
 from pathlib import Path
+from typing import Self
 
 import msgspec
 import polars as pl
@@ -13,14 +14,14 @@ from walkgate.core.atomic import replacing
 from walkgate.core.errors import InputError, StoreError, shown
 from walkgate.core.locks import alone
 from walkgate.kits.baseball import GAMES_FILE
-from walkgate.kits.baseball.games import SCHEMA
+from walkgate.kits.baseball.games import SCHEMA, last_result, seasons_of
 from walkgate.kits.baseball.linking import Linked, link
 from walkgate.kits.baseball.results import Forecast
 
 _WAIT = 30
 
 
-class Entry(msgspec.Struct, frozen=True):
+class Record(msgspec.Struct, frozen=True):
     """A forecast on record. The MLB id tells the games of a doubleheader apart if they are renumbered."""
 
     game: str
@@ -34,16 +35,20 @@ class Store:
         self._folder = self._games.parent
         self._cursor = self._folder / "fetched_through.json"
 
+    @classmethod
+    def open(cls, project: Path) -> Self:
+        if not (project / GAMES_FILE).exists():
+            raise InputError(
+                f"{project} is not a baseball project: it has no {GAMES_FILE}. "
+                "Point -C at one, or start one with `walkgate baseball init GAMELOG... -C FOLDER`."
+            )
+        return cls(project)
+
     def locked(self) -> AbstractContextManager[None]:
         """Held from reading a file to writing it back."""
         return alone(self._project, "baseball", _WAIT)
 
     def games(self) -> pl.DataFrame:
-        if not self._games.exists():
-            raise InputError(
-                f"{self._project} is not a baseball project: it has no {GAMES_FILE}. "
-                "Run `walkgate baseball init GAMELOG...` in a new folder."
-            )
         with _reading(self._games):
             return pl.read_parquet(self._games.read_bytes()).select(SCHEMA.names())
 
@@ -55,19 +60,27 @@ class Store:
         return link(games, self._pitchers_by_hand(games))
 
     def fetched_through(self) -> date | None:
-        """The last day up to which `update` has asked the feed for every day."""
+        """The last day that was over when `update` asked the feed for it."""
         with _reading(self._cursor):
             return msgspec.json.decode(self._cursor.read_bytes(), type=date) if self._cursor.exists() else None
 
     def save_fetched_through(self, day: date) -> None:
         _write(self._cursor, day)
 
-    def forecasts(self, day: date) -> list[Entry]:
-        with _reading(path := self._forecasts(day)):
-            return msgspec.json.decode(path.read_bytes(), type=list[Entry]) if path.exists() else []
+    def results_through(self, games: pl.DataFrame) -> date:
+        """The last day that the logs or an unbroken run of fetches reach. A slate fetched for one later day is neither."""
+        logged, fetched = games.filter(source="retrosheet"), self.fetched_through()
+        # A later season's log does not make up for the rest of the season in which fetching stopped.
+        if fetched and fetched.year not in seasons_of(logged):
+            return fetched
+        return max(last_result(logged), fetched or date.min)
 
-    def add_forecasts(self, day: date, entries: list[Entry]) -> None:
-        _write(self._forecasts(day), [*self.forecasts(day), *entries])
+    def forecasts(self, day: date) -> list[Record]:
+        with _reading(path := self._forecasts(day)):
+            return msgspec.json.decode(path.read_bytes(), type=list[Record]) if path.exists() else []
+
+    def add_forecasts(self, day: date, records: list[Record]) -> None:
+        _write(self._forecasts(day), [*self.forecasts(day), *records])
 
     def _forecasts(self, day: date) -> Path:
         return self._folder / "forecasts" / f"{day}.json"

@@ -5,42 +5,44 @@ from typing import NamedTuple
 
 class Team(NamedTuple):
     name: str
+    short: str
+    """As a scoreboard has it."""
     mlb_id: int
     formerly: str = ""
     """Other codes and nicknames of the same franchise, so that its ratings survive a move or a new name."""
 
 
 TEAMS = {
-    "ANA": Team("Angels", 108, "CAL LAA"),
-    "ARI": Team("Diamondbacks", 109, "D-backs"),
-    "ATH": Team("Athletics", 133, "OAK KC1 PHA"),
-    "ATL": Team("Braves", 144, "MLN BSN"),
-    "BAL": Team("Orioles", 110, "SLA MLA"),
-    "BOS": Team("Red Sox", 111),
-    "CHA": Team("White Sox", 145),
-    "CHN": Team("Cubs", 112),
-    "CIN": Team("Reds", 113),
-    "CLE": Team("Guardians", 114, "Indians"),
-    "COL": Team("Rockies", 115),
-    "DET": Team("Tigers", 116),
-    "HOU": Team("Astros", 117),
-    "KCA": Team("Royals", 118),
-    "LAN": Team("Dodgers", 119, "BRO"),
-    "MIA": Team("Marlins", 146, "FLO"),
-    "MIL": Team("Brewers", 158, "SE1"),
-    "MIN": Team("Twins", 142, "WS1"),
-    "NYA": Team("Yankees", 147),
-    "NYN": Team("Mets", 121),
-    "PHI": Team("Phillies", 143),
-    "PIT": Team("Pirates", 134),
-    "SDN": Team("Padres", 135),
-    "SEA": Team("Mariners", 136),
-    "SFN": Team("Giants", 137, "NY1"),
-    "SLN": Team("Cardinals", 138),
-    "TBA": Team("Rays", 139),
-    "TEX": Team("Rangers", 140, "WS2"),
-    "TOR": Team("Blue Jays", 141),
-    "WAS": Team("Nationals", 120, "MON Expos"),
+    "ANA": Team("Angels", "LAA", 108, "CAL LAA"),
+    "ARI": Team("Diamondbacks", "ARI", 109, "D-backs"),
+    "ATH": Team("Athletics", "ATH", 133, "OAK KC1 PHA"),
+    "ATL": Team("Braves", "ATL", 144, "MLN BSN"),
+    "BAL": Team("Orioles", "BAL", 110, "SLA MLA"),
+    "BOS": Team("Red Sox", "BOS", 111),
+    "CHA": Team("White Sox", "CWS", 145),
+    "CHN": Team("Cubs", "CHC", 112),
+    "CIN": Team("Reds", "CIN", 113),
+    "CLE": Team("Guardians", "CLE", 114, "Indians"),
+    "COL": Team("Rockies", "COL", 115),
+    "DET": Team("Tigers", "DET", 116),
+    "HOU": Team("Astros", "HOU", 117),
+    "KCA": Team("Royals", "KC", 118),
+    "LAN": Team("Dodgers", "LAD", 119, "BRO"),
+    "MIA": Team("Marlins", "MIA", 146, "FLO"),
+    "MIL": Team("Brewers", "MIL", 158, "SE1"),
+    "MIN": Team("Twins", "MIN", 142, "WS1"),
+    "NYA": Team("Yankees", "NYY", 147),
+    "NYN": Team("Mets", "NYM", 121),
+    "PHI": Team("Phillies", "PHI", 143),
+    "PIT": Team("Pirates", "PIT", 134),
+    "SDN": Team("Padres", "SD", 135),
+    "SEA": Team("Mariners", "SEA", 136),
+    "SFN": Team("Giants", "SF", 137, "NY1"),
+    "SLN": Team("Cardinals", "STL", 138),
+    "TBA": Team("Rays", "TB", 139),
+    "TEX": Team("Rangers", "TEX", 140, "WS2"),
+    "TOR": Team("Blue Jays", "TOR", 141),
+    "WAS": Team("Nationals", "WSH", 120, "MON Expos"),
 }
 FRANCHISES = {name.upper(): code for code, team in TEAMS.items() for name in (code, team.name, *team.formerly.split())}
 """From any code or nickname, in capitals."""
@@ -57,3 +59,7 @@ PARKS = {
 
 def team_name(code: str) -> str:
     return TEAMS[code].name if code in TEAMS else code
+
+
+def short_name(code: str) -> str:
+    return TEAMS[code].short if code in TEAMS else code
