@@ -218,3 +218,8 @@ def test_the_command_prints_the_roles(cli, tmp_path):
     assert (
         "--label target --known-at known_at" in cli("candles", "table", tmp_path / "bars.csv", "--side", "sell").stdout
     )
+
+
+def test_a_symbol_is_one_in_any_case():
+    spelled = BARS.with_columns(symbol=pl.Series(["btc", "BTC "] * 250))
+    assert_frame_equal(build(spelled).table, build(BARS.with_columns(symbol=pl.lit("BTC"))).table)

@@ -104,3 +104,9 @@ def test_the_command_writes_a_table_that_audits(cli, tmp_path):
     assert "--label home_won" in cli(*command).stdout
     report = cli(*command, "--json").json
     assert audit(report["out"], model="logistic", **report["roles"]).void == report["draws"] > 0
+
+
+def test_a_side_regresses_once_a_season_when_two_seasons_overlap():
+    table = {"starts_at": START + 86400 * np.arange(4), "home": ["A"] * 4, "away": list("BCDE")}
+    table |= {"winner": ["A", None, None, None], "season": ["2025", "cup", "\N{FULLWIDTH DIGIT TWO}025", "cup"]}
+    assert markets.elo(table, regress=0.5, settle_after="1h").table["home_elo"].to_list() == [1500, 1505, 1505, 1505]

@@ -446,3 +446,20 @@ def test_ctrl_c_at_any_write_loses_and_repeats_nothing(name, tmp_path, monkeypat
             assert Path("out.csv").read_text() == whole
             assert not list(Path().rglob("*.draft"))
     assert steps >= 3
+
+
+def test_a_token_without_its_market_is_refused():
+    with Loopback() as server, pytest.raises(WalkgateError, match=r"Row 2 .*'event' is empty"):
+        Polymarket(server.network()).prices([*TOKENS, {"token": "12"}], "q.csv", start="2026-05-01")
+    assert not server.calls
+
+
+def test_a_file_saved_again_by_a_spreadsheet_is_added_to_unless_it_gained_a_row():
+    saved = "symbol;interval;timestamp;open;high;low;close;volume\nBTCUSDT;1h;2026-07-01 00:00;1,5;2;1;1,25;7\n"
+    with Loopback(otherwise=klines) as server:
+        Path("out.csv").write_text(f"{saved}Total;;;;;;;7\n")
+        with pytest.raises(WalkgateError, match=r"Row 2 .*'timestamp' is empty"):
+            FEEDS["klines"][0](server.network())
+        Path("out.csv").write_text(saved)
+        assert FEEDS["klines"][0](server.network()).added == 11
+    assert pl.read_csv("out.csv", infer_schema=False)["close"][0] == "1.25"

@@ -10,6 +10,7 @@ from scipy import stats
 from benchmarks.markets import simulate, with_pandas
 from walkgate import Project, WalkgateError, check_lookahead
 from walkgate.kits import markets
+from walkgate.kits.markets import closes
 
 
 def csv(text):
@@ -339,3 +340,39 @@ def test_the_printed_command_runs_and_the_output_imports(cli, season, tmp_path, 
     project = Project.create("project", "out.csv", **report["roles"])
     assert (project.imported.added, project.add("out.csv").unchanged) == (1200, 1200)
     assert "overwritten" in cli(*command, "--out", "t.csv", status=2).stderr
+
+
+def test_headers_with_spaces_or_capitals_are_not_passed_over():
+    trades = csv("event,outcome,placed_at,price,fee_rate,SPORT g,A,12:00,0.50,0.05,chess")
+    trades = trades.rename({"fee_rate": "Fee Rate", "placed_at": "placed-at"})
+    result = markets.label(trades, csv(QUOTES), csv(RESULTS), segment="sport")
+    assert (result.table["fees"][0], result.segments[0].name, result.roles["time"]) == (0.0125, "chess", "placed-at")
+
+
+def test_segments_are_in_order_and_an_empty_one_is_last():
+    trades = "event,outcome,placed_at,price,sport " + " ".join(f"g,A,12:00,2.1,{name}" for name in ("z", "", "a", "z"))
+    segments = label(trades, segment="sport").segments
+    assert [(one.name, one.trades) for one in segments] == [("a", 1), ("z", 2), ("(none)", 1)]
+
+
+def test_a_file_that_a_glob_read_is_not_overwritten(tmp_path):
+    csv(TRADES).write_csv(tmp_path / "trades1.csv")
+    with pytest.raises(WalkgateError, match="overwritten"):
+        markets.label(tmp_path / "trades*.csv", csv(QUOTES), csv(RESULTS), out=tmp_path / "trades1.csv")
+
+
+def test_a_bad_time_among_repeats_names_its_own_row():
+    with pytest.raises(WalkgateError, match=r"Row 4 of the quotes.*'soon' \(1 more"):
+        label(quotes=f"{QUOTES} g,C,18:55,9.5 g,A,soon,1.5 g,B,soon,2.5")
+
+
+def test_a_level_spread_has_a_close():
+    quotes = "event,outcome,point,quoted_at,price g,A,0,18:55,1.80 g,B,-0,18:55,2.10"
+    trades = "event,outcome,point,placed_at,price g,A,-0,12:00,2.1 g,B,0,12:00,2.1"
+    assert column("close_prob", trades, quotes, SCORES) == pytest.approx([FAIR, 1 - FAIR])
+
+
+def test_the_close_does_not_depend_on_where_the_quotes_are_cut(season, monkeypatch):
+    whole = markets.label(*season).table
+    monkeypatch.setattr(closes, "_CACHED_ROWS", 777)
+    assert markets.label(*season).table.equals(whole)

@@ -64,7 +64,7 @@ class Elo:
         seasons = [0] * games if season is None else season.tolist()
         hosts, guests, scores = home.tolist(), away.tolist(), score.tolist()
         rating = [float(self.initial)] * teams
-        last_season: list[int | None] = [None] * teams
+        begun: list[set[int]] = [set() for _ in range(teams)]
         home_before, away_before = [0.0] * games, [0.0] * games
         for game in events.tolist():  # a negative position is the game's result, and indexes the same row
             host, guest = hosts[game], guests[game]
@@ -75,8 +75,8 @@ class Elo:
                 rating[guest] -= points
                 continue
             for team in (host, guest):
-                if last_season[team] != seasons[game]:
+                if seasons[game] not in begun[team]:
                     rating[team] += self.regress * (self.initial - rating[team])
-                    last_season[team] = seasons[game]
+                    begun[team].add(seasons[game])
             home_before[game], away_before[game] = rating[host], rating[guest]
         return np.array(home_before), np.array(away_before)

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 
@@ -15,6 +15,9 @@ from walkgate.core.durations import to_instant
 from walkgate.core.errors import InputError, shown, unknown
 from walkgate.data.cells import as_text
 from walkgate.data.export import write_table
+from walkgate.data.files import matching
+from walkgate.data.roles import DateOrder
+from walkgate.data.table import Table
 from walkgate.data.times import instants_of
 from walkgate.reports.document import Block, Heading, Text
 
@@ -42,8 +45,14 @@ def unescaped(text: pl.Series) -> pl.Series:
 
 
 def tidy_names(names: pl.Series) -> pl.Series:
-    """Text in which any run of spaces, unbreakable ones too, is one space."""
-    return unescaped(as_text(names)).str.replace_all(r"\s+", " ")
+    """Text without wide or styled letters, in which any run of spaces is one space."""
+    return unescaped(as_text(names)).str.normalize("NFKC").str.replace_all(r"\s+", " ")
+
+
+def refuse_rows(table: Table, column: str, rows: pl.Series, rule: str) -> None:
+    """`Table.refuse`, for the positions of the bad rows."""
+    if len(rows):
+        table.refuse(column, pl.repeat(False, table.frame.height, eager=True).scatter(rows.unique().sort(), True), rule)
 
 
 def one_of(value: str, setting: str, choices: Sequence[str]) -> None:
@@ -51,18 +60,23 @@ def one_of(value: str, setting: str, choices: Sequence[str]) -> None:
         raise unknown(setting, value, choices)
 
 
-def amount(value: float, setting: str, below: float = math.inf) -> float:
+def check_date_order(date_order: str | None) -> None:
+    if date_order is not None:
+        one_of(date_order, "date order", get_args(DateOrder))
+
+
+def check_amount(value: float, setting: str, below: float = math.inf) -> None:
     if not isinstance(value, int | float) or not 0 <= value < below:
         limit = f" and under {below:g}" if below < math.inf else ""
         raise InputError(f"{setting} is {shown(value)}, but must be a number of at least 0{limit}. Correct it.")
-    return float(value)
 
 
 def hand_over(table: pl.DataFrame, out: Place | None, *sources: Any) -> str | None:
     """Write `table` if asked to, but never over what it was made from."""
     if out is None:
         return None
-    if any(isinstance(one, str | os.PathLike) and Path(one).resolve() == Path(out).resolve() for one in sources):
+    files = [file for one in sources if isinstance(one, str | os.PathLike) for file in matching(os.fspath(one))]
+    if Path(out).resolve() in (Path(file).resolve() for file in files):
         raise InputError(f"{out} is also an input, and would be overwritten. Choose another name for the output.")
     write_table(table, Path(out))
     return os.fspath(out)

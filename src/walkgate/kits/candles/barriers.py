@@ -1,5 +1,7 @@
 """The target: which barrier the price reaches first."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,43 +11,39 @@ SIDES = ("buy", "sell", "either")
 
 _ROUNDING = 1e-12
 """A high of exactly +2% has reached the barrier, whatever the last bit of the product says."""
-_CACHED_ROWS = 1 << 14
+_CACHED_ROWS = 1 << 15
 
 
 def wins(close: Floats, high: Floats, low: Floats, side: str, barrier: float, stop: float, steps: int) -> Bools:
     """Whether a trade at each close gains `barrier` within `steps` bars, in an earlier bar than it loses `stop`."""
-
-    def rises(by: float) -> NDArray[np.intp]:
-        return _first_reach(high, close * ((1 + by) * (1 - _ROUNDING)), steps)
-
-    def falls(by: float) -> NDArray[np.intp]:
-        return _first_reach(-low, close * (-(1 - by) * (1 + _ROUNDING)), steps)
-
-    won = np.zeros(len(close), dtype=bool)
-    if side != "sell":
-        won |= rises(barrier) < falls(stop)
-    if side != "buy":
-        won |= falls(barrier) < rises(stop)
+    steps = min(steps, len(close))
+    size, won = max(_CACHED_ROWS, 4 * steps), np.zeros(len(close), dtype=bool)
+    for start in range(0, len(close), size):
+        rows, later = slice(start, start + size), slice(start + 1, start + size + steps)
+        rises, falls = _Reach(high[later], close[rows], steps), _Reach(-low[later], -close[rows], steps)
+        if side != "sell":
+            won[rows] |= rises.after(barrier) < falls.after(-stop)
+        if side != "buy":
+            won[rows] |= falls.after(-barrier) < rises.after(stop)
     return won
 
 
-def _first_reach(values: Floats, level: Floats, steps: int) -> NDArray[np.intp]:
-    """How many later bars pass before one reaches each row's level; `steps` if none of that many does.
+class _Reach:
+    """It skips runs of bars by halves, so a horizon of 1,440 minutes takes 11 passes instead of 1,440."""
 
-    It skips runs of bars by halves, so a horizon of 1,440 minutes takes 11 passes instead of 1,440.
-    """
-    steps = min(steps, len(values))
-    later = np.concatenate([values[1:], np.full(2 * steps + 1, -np.inf)])
-    passed = np.empty(len(values), dtype=np.intp)
-    size = max(_CACHED_ROWS, 4 * steps)
-    for start in range(0, len(values), size):
-        wanted = level[start : start + size]
-        highest = [later[start : start + len(wanted) + 2 * steps]]  # of each run of 1, 2, 4 ... bars
+    def __init__(self, later: Floats, close: Floats, steps: int) -> None:
+        self._close, self._steps = close, steps
+        # The highest of each run of 1, 2, 4 ... bars.
+        self._highest = [np.concatenate([later, np.full(len(close) + 2 * steps - len(later), -np.inf)])]
         for power in range(steps.bit_length() - 1):
-            highest.append(np.maximum(highest[-1][: -(1 << power)], highest[-1][1 << power :]))
-        own = np.arange(len(wanted))
-        place = own.copy()
-        for power in reversed(range(len(highest))):
-            place += (highest[power].take(place) < wanted) << power
-        passed[start : start + size] = np.minimum(place - own, steps)
-    return passed
+            self._highest.append(np.maximum(self._highest[-1][: -(1 << power)], self._highest[-1][1 << power :]))
+
+    def after(self, move: float) -> NDArray[np.intp]:
+        """For each close, the position of the first later bar to reach it moved by that share; else the horizon's end."""
+        level = self._close * ((1 + move) * (1 - math.copysign(_ROUNDING, move)))
+        own, top = np.arange(len(level)), len(self._highest) - 1
+        place = own + ((self._highest[top][: len(level)] < level) << top)
+        for power in reversed(range(top)):
+            place += (self._highest[power].take(place, mode="clip") < level) << power
+        own += self._steps
+        return np.minimum(place, own, out=place)

@@ -10,7 +10,7 @@ from walkgate.core.errors import InputError, listed
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.table import Table, read_table
 from walkgate.data.times import as_instants
-from walkgate.kits.handover import tidy_names
+from walkgate.kits.handover import refuse_rows, tidy_names
 
 _PRICES = ("open", "high", "low", "close")
 _TIME_NAMES = ("timestamp", "open_time", "open time", "datetime", "date", "time")
@@ -66,7 +66,8 @@ def read_bars(
     )
     # A daily bar may open an hour early when the clocks change, so only an overlap by half a bar is refused then.
     odd = rows.with_columns(step=steps).filter(steps != length)
-    _refuse(table, time, odd.filter(odd["step"] * 2 <= length if market_closes else odd["step"] % length != 0), rule)
+    off_grid = odd["step"] * 2 <= length if market_closes else odd["step"] % length != 0
+    refuse_rows(table, time, odd["row"].filter(off_grid), rule)
 
     finished = pl.col("opens") + length <= closed_by
     if not trust_last:
@@ -108,7 +109,8 @@ def _symbols(table: Table, column: str | None) -> list[pl.Expr | pl.Series]:
         return [pl.lit(0, pl.Int64).alias("series")]
     raw = table[column] if table[column].dtype == pl.String else as_text(table[column])
     spellings = raw.unique()
-    names = tidy_names(spellings)
+    tidy = tidy_names(spellings).to_frame("name")
+    names = tidy.select(pl.col("name").min().over(pl.col("name").str.to_lowercase())).to_series()  # capitals sort first
     series = raw.replace_strict(spellings, names.rank("dense"), return_dtype=pl.Int64)
     table.refuse(column, series.is_null(), "every bar needs its symbol. Fill it in.")
     return [series.alias("series") - 1, names.unique().sort().gather(series - 1).alias("symbol")]
@@ -119,14 +121,9 @@ def _without_repeats(rows: pl.DataFrame, table: Table, time: str) -> tuple[pl.Da
     values = [pl.col(name) for name in (*_PRICES, "volume") if name in rows.columns]
     differs = pl.any_horizontal(value.ne_missing(value.shift()) for value in values)
     rule = "another bar opens then with other values. Remove the wrong one, or name the `symbol` column."
-    _refuse(table, time, rows.filter(again & differs), rule)
+    refuse_rows(table, time, rows.filter(again & differs)["row"], rule)
     distinct = rows.filter(~again)
     return distinct, rows.height - distinct.height
-
-
-def _refuse(table: Table, column: str, bad: pl.DataFrame, rule: str) -> None:
-    if bad.height:
-        table.refuse(column, pl.int_range(table.frame.height, eager=True).is_in(bad["row"].to_list()), rule)
 
 
 def _interval(steps: pl.Series, given: Duration | None) -> int:

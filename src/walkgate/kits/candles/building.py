@@ -18,6 +18,7 @@ from walkgate.kits.handover import (
     Clock,
     Place,
     RoleNames,
+    check_date_order,
     hand_over,
     instant,
     next_step,
@@ -73,7 +74,7 @@ def table(
     """
     one_of(side, "side", SIDES)
     one_of(gaps, "kind of gap", ("missing", "closed"))
-    one_of(date_order or "day_first", "date order", ("day_first", "month_first"))
+    check_date_order(date_order)
     gain, wait = _share(barrier, "barrier"), parse_duration(horizon, "horizon", positive=True)
     loss = gain if stop is None else _share(stop, "stop")
     progress("reading the bars")
@@ -123,7 +124,7 @@ def table(
         labelled=labelled,
         pending=rows.height - labelled - unknown,
         unknown=unknown,
-        base_rate=float(built["target"].cast(pl.Int64).sum()) / labelled if labelled else float("nan"),
+        base_rate=float(built["target"].sum()) / labelled if labelled else float("nan"),
         missing_bars=bars.missing,
         unfinished_bars=bars.unfinished,
         features=tuple(possible),

@@ -6,6 +6,7 @@ bars arrive, and importing a longer table updates no old feature.
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,6 @@ from walkgate.core.durations import HOUR
 from walkgate.kits.candles.bars import Bars
 
 _RSI_BARS, _FAST_BARS, _SLOW_BARS = 14, 20, 50
-_TOTAL = pl.first().cum_sum()
 
 
 class Features:
@@ -74,10 +74,10 @@ class Features:
         returns = _lagged(np.divide, self._close, 1)
         returns -= 1
         returns[self._breaks] = 0
-        return self._by_symbol(returns, _TOTAL), self._by_symbol(returns * returns, _TOTAL)
+        return self._totals(returns * returns), self._totals(returns)
 
     def _volatility(self, steps: int) -> Floats:
-        total, variance = (self._sums(totals, steps) for totals in self._return_totals)
+        variance, total = (self._sums(totals, steps) for totals in self._return_totals)
         total *= total  # in place, since a fresh array costs more than the arithmetic
         total /= steps
         variance -= total
@@ -86,7 +86,7 @@ class Features:
 
     def _volume_ratio(self, day: int, week: int) -> Floats:
         column = self._bars.rows["volume"]
-        totals = self._by_symbol(column.fill_null(0).to_numpy(), _TOTAL)
+        totals = self._totals(column.fill_null(0).to_numpy(writable=True))
         ratio = _ratio(self._sums(totals, day) * (week / day), self._sums(totals, week))
         return _blank(_blank(ratio, self._breaks, week - 1), column.is_null().arg_true().to_numpy(), week)
 
@@ -96,6 +96,12 @@ class Features:
             for pick, name in ((np.minimum, "low"), (np.maximum, "high"))
         )
         return _blank(_ratio(self._close - low, high - low), self._breaks, steps - 1)
+
+    def _totals(self, values: Floats) -> Floats:
+        """Overwrites `values` with each symbol's running total."""
+        for own in np.split(values, self._firsts[1:]):
+            own.cumsum(out=own)
+        return values
 
     def _sums(self, totals: Floats, steps: int) -> Floats:
         sums, first_windows = _lagged(np.subtract, totals, steps), np.minimum(self._firsts + steps, len(totals)) - 1
@@ -134,6 +140,7 @@ def _running(pick: np.ufunc, values: Floats, steps: int) -> Floats:
 
 def _blank(values: Floats, starts: Ints, rows: int) -> Floats:
     """`values`, with NaN in the `rows` rows from each start."""
-    for start in starts.tolist():
-        values[start : start + rows] = np.nan
+    # Each run stops where the next begins, or many gaps would each blank a week of bars again.
+    for start, following in pairwise([*starts.tolist(), len(values)]):
+        values[start : min(start + rows, following)] = np.nan
     return values

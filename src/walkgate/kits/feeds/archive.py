@@ -15,8 +15,9 @@ from walkgate.core.errors import InputError, StoreError, listed
 from walkgate.core.findings import Finding, worst_first
 from walkgate.core.locks import alone
 from walkgate.core.results import Result
+from walkgate.data.cells import as_number
 from walkgate.data.export import write_table
-from walkgate.data.table import read_table
+from walkgate.data.table import Table, read_table
 from walkgate.data.times import as_instants
 from walkgate.kits.handover import UTC_TIME, Place, command_text, unescaped
 from walkgate.reports.document import Block, Findings, Heading, Headline, layout
@@ -102,16 +103,18 @@ class Archive:
         table = read_table(self._path, list(schema), may_be_empty=True)
         if set(table.frame.columns) != set(schema):
             raise InputError(
-                f"{self._path} does not have this feed's columns ({listed(schema, 20)}). Choose another file."
+                f"{self._path} does not have exactly this feed's columns ({listed(schema, 20)}). Choose another file."
             )
-        columns = []
-        for name, dtype in schema.items():
-            raw = as_instants(table, name) if dtype == UTC_TIME else table[name]
-            if dtype == pl.String and self._path.suffix.lower() == ".csv":
-                raw = unescaped(raw)
-            columns.append(raw.cast(dtype, strict=False))
-            table.refuse(name, columns[-1].is_null() & raw.is_not_null(), "the feed wrote a number there. Correct it.")
-        return pl.DataFrame(columns)
+        return pl.DataFrame([self._column(table, name) for name in schema])
+
+    def _column(self, table: Table, name: str) -> pl.Series:
+        dtype = self._shape.schema[name]
+        if dtype == pl.Float64:
+            return as_number(table, name)
+        column = (as_instants(table, name) if dtype == UTC_TIME else table[name]).cast(dtype)
+        if name in self._shape.key:
+            table.refuse(name, column.is_null(), "the feed fills it in every row. Remove the row.")
+        return unescaped(column) if dtype == pl.String and self._path.suffix.lower() == ".csv" else column
 
 
 @contextmanager

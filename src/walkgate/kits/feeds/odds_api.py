@@ -20,7 +20,7 @@ from walkgate.core.results import Progress, quiet
 from walkgate.kits.feeds.archive import Fetched, Shape, archive
 from walkgate.kits.feeds.budget import Credits
 from walkgate.kits.feeds.client import Client, FeedError, Network, Query, Reply
-from walkgate.kits.handover import UTC_TIME, Place, amount, instant
+from walkgate.kits.handover import UTC_TIME, Place, check_amount, instant
 
 URL = "https://api.the-odds-api.com"
 KEY_VARIABLE = "ODDS_API_KEY"
@@ -155,7 +155,7 @@ class OddsApi:
     def _session(self, cost: int) -> Iterator[tuple[Client, Credits]]:
         if not (key := os.environ.get(KEY_VARIABLE, "").strip()):
             raise InputError(f"The Odds API needs a key, and {KEY_VARIABLE} is empty. Set that environment variable.")
-        amount(self.daily_budget or 0, "daily_budget")
+        check_amount(self.daily_budget or 0, "daily_budget")
         usage = Path(self.usage or Path.home() / ".walkgate" / "odds-api-usage.json")
         with Client(
             "The Odds API", URL, self.network, secrets={"apiKey": key}, hopeless=_HOPELESS, progress=self.progress

@@ -213,6 +213,10 @@ def _tokens(markets: Any) -> list[tuple[Any, ...]]:
     event, outcome, token, result = (
         unescaped(as_text(table[name])) for name in ("event", "outcome", "token", "result")
     )
+    for name in (event, outcome):
+        table.refuse(
+            name.name, name.is_null() & token.is_not_null(), "its prices need it. Fill it in, or remove the row."
+        )
     rule = "a token id is up to 78 digits, kept as text. A spreadsheet rounds it, so fetch the markets again."
     table.refuse("token", ~token.str.contains(r"^\d+$") | table["token"].dtype.is_float(), rule)
     return pl.DataFrame([event, outcome, token, result, as_instants(table, "settled_at")]).drop_nulls("token").rows()

@@ -1,17 +1,17 @@
 """The closing line: each selection's last price before the start, without the margin."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from walkgate.core.arrays import Bools, Floats, Ints
+from walkgate.core.arrays import Bools, Floats, Ints, per_group
 from walkgate.core.durations import NEVER
 from walkgate.core.errors import InputError, unknown
 from walkgate.core.parallel import each
-from walkgate.kits.markets.codes import codes, joint_key
+from walkgate.kits.markets.codes import is_first, looked_up, numbered
 from walkgate.kits.markets.margin import fair_probabilities, is_whole
 from walkgate.kits.markets.prices import read_prices
 from walkgate.kits.markets.sheets import Sheet, with_other_side
@@ -19,6 +19,8 @@ from walkgate.kits.markets.trades import SELECTION
 
 _SERIES = ["event", "market", "book", "outcome"]
 _USUAL_TOTAL = 1.05
+_CACHED_ROWS = 1 << 17
+"""Quotes are sifted in pieces of this size first, since arrays of them all would cost more to make than to use."""
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,18 @@ class Quotes:
     rows: pl.DataFrame
     is_contract: bool
 
+    def in_markets(self, market: pl.Series) -> "Quotes":
+        return replace(self, rows=self.rows.with_columns(market))
+
     def starts(self) -> pl.DataFrame:
         """Games are moved, so an event's start is the one on its newest quote."""
         dated = self.rows.select("event", "quoted_at", "starts_at")
         dated = dated.drop_nulls() if "starts_at" in self.sheet else dated.clear()
-        newest = dated.filter(pl.col("quoted_at") == pl.col("quoted_at").max().over("event"))
+        newest = dated.filter(_is_latest(dated["quoted_at"].to_numpy(), numbered(dated, ["event"])))
         return newest.group_by("event").agg(pl.col("starts_at").min())
 
 
-def read_quotes(sheet: Sheet, market: pl.Series, odds_format: str | None) -> Quotes:
+def read_quotes(sheet: Sheet, odds_format: str | None) -> Quotes:
     sheet.need("event", "quoted_at", "price")
     jobs: list[Callable[[], Any]] = [
         lambda: read_prices(sheet.table, sheet.names["price"], odds_format),
@@ -45,32 +50,50 @@ def read_quotes(sheet: Sheet, market: pl.Series, odds_format: str | None) -> Quo
         lambda: sheet.filled("outcome", sheet.keys("outcome", "yes")),
     ]
     prices, *columns = each(lambda job: job(), jobs)
-    rows = pl.DataFrame([*columns, market, sheet.numbers("point"), sheet.times("starts_at"), prices.implied])
+    rows = pl.DataFrame([*columns, sheet.numbers("point"), sheet.times("starts_at"), prices.implied])
     return Quotes(sheet, rows, prices.is_contract)
 
 
 def last_quotes(quotes: Quotes, starts: pl.DataFrame) -> pl.DataFrame:
     """Each book's last quote on each outcome, strictly before the start. Lines quoted at that same time all stay."""
-    rows, quoted = quotes.rows, pl.col("quoted_at")
-    event, traded = codes(rows["event"]), codes(starts["event"])
+    rows, names = quotes.rows, [name for name in _SERIES if name in quotes.sheet]
+    event, traded = (frame["event"].to_physical().to_numpy() for frame in (rows, starts))
     start = np.full(max(event.max(initial=0), traded.max()) + 1, -NEVER)
     start[traded] = starts["starts_at"].fill_null(-NEVER).to_numpy()
-    is_open = (rows["quoted_at"] < pl.Series(start[event])) & rows["implied"].is_not_null()
-    # A quote that was in play by its own start is no close, even if the start moved later.
-    if "starts_at" in quotes.sheet:
-        is_open &= (rows["quoted_at"] < rows["starts_at"]).fill_null(True)
-    series = pl.Series("key", joint_key(rows, [name for name in _SERIES if name in quotes.sheet]))
-    before = pl.DataFrame([series, rows["quoted_at"]]).with_row_index("row").lazy().filter(is_open)
-    picked = before.filter(quoted == quoted.max().over("key")).collect()
-    last = rows.drop("starts_at")[picked["row"]].with_columns(picked["row"])
-    if picked["key"].n_unique() < last.height:
+
+    def candidates(first: int) -> Ints:
+        piece = rows.slice(first, _CACHED_ROWS)
+        time = piece["quoted_at"].to_numpy()
+        is_open = (time < start.take(event[first : first + _CACHED_ROWS])) & piece["implied"].is_not_null().to_numpy()
+        # A quote that was in play by its own start is no close, even if the start moved later.
+        if "starts_at" in quotes.sheet:
+            is_open &= time < piece["starts_at"].fill_null(NEVER).to_numpy()
+        return first + np.flatnonzero(is_open & _is_latest(np.where(is_open, time, -NEVER), numbered(piece, names)))
+
+    picked = np.concatenate(each(candidates, range(0, rows.height or 1, _CACHED_ROWS)))
+    last = rows.drop("starts_at")[picked].with_columns(row=picked, start=start[event[picked]])
+    series = numbered(last, names)
+    is_last = _is_latest(last["quoted_at"].to_numpy(), series)
+    last = last if is_last.all() else last.filter(is_last)
+    if np.bincount(series[is_last]).max(initial=0) > 1:
         last = last.unique([*_SERIES, "point", "implied"], keep="first", maintain_order=True)
         rule = (
             "an earlier row gives another price for that outcome at that time, so the close is ambiguous. "
             "Remove one, or add the `book`, `market`, `outcome` or `point` column that tells them apart."
         )
         quotes.sheet.refuse_rows("price", last.filter(~pl.struct(*_SERIES, "point").is_first_distinct())["row"], rule)
-    return last.with_columns(start=start[codes(last["event"])])
+    return last
+
+
+def _is_latest(time: Ints, group: Ints) -> Bools:
+    return np.equal(time, per_group(np.maximum, time, group))
+
+
+def offered(last: pl.DataFrame) -> pl.DataFrame:
+    """The outcomes that each market was quoted with, and by how many `books`."""
+    names = ["event", "market", "outcome"]
+    outcome = numbered(last, names)
+    return last.select(*names, books=np.bincount(outcome)[outcome]).filter(is_first(outcome))
 
 
 def closing_lines(last: pl.DataFrame, quotes: Quotes, book: str | None, margin: str, max_age: int) -> pl.DataFrame:
@@ -81,28 +104,23 @@ def closing_lines(last: pl.DataFrame, quotes: Quotes, book: str | None, margin: 
     is_fresh = pl.col("start") - pl.col("quoted_at") <= max_age
     fresh = last.filter(is_fresh)
     fresh = fresh.with_columns(fair=_fair(fresh, margin, quotes.is_contract))
-    usable = pl.col("fair").is_not_null()
-    lines = pl.concat(
-        [
-            _consensus(fresh.filter(usable)),
-            _consensus(fresh.filter(~usable)),
-            _consensus(
-                last.filter(~is_fresh).with_columns(fair=pl.lit(None, pl.Float64), implied=pl.lit(None, pl.Float64))
-            ),
-        ]
-    ).unique(SELECTION, keep="first")
-    lines = lines.with_columns(stale=pl.col("close_raw").is_null())
-    return with_other_side(lines, SELECTION, ["close_prob", "close_raw"])
-
-
-def _consensus(rows: pl.DataFrame) -> pl.DataFrame:
-    """The median, which one slow or mistaken book cannot drag."""
-    return rows.group_by(SELECTION).agg(
-        close_prob=pl.col("fair").median(),
+    # A selection rests on its best quotes: those with a fair price, else the fresh ones, else the stale ones.
+    stale = last.filter(~is_fresh).with_columns(fair=pl.lit(None, pl.Float64), implied=pl.lit(None, pl.Float64))
+    rows = pl.concat([fresh, stale])
+    selection = numbered(rows, SELECTION)
+    flaws = (rows["fair"].is_null().cast(pl.Int64) + rows["implied"].is_null()).to_numpy()
+    best = rows.select("fair", "implied", "quoted_at", selection=selection).with_row_index("place")
+    best = best.filter(flaws == per_group(np.minimum, flaws, selection)).sort("selection")  # sorted groups are quicker
+    lines = best.group_by("selection").agg(
+        pl.col("place").first(),
+        close_prob=pl.col("fair").median(),  # which one slow or mistaken book cannot drag
         close_raw=pl.col("implied").median(),
         close_at=pl.col("quoted_at").max(),
         close_books=pl.col("fair").count(),
     )
+    lines = rows.select(SELECTION)[lines["place"]].hstack(lines.drop("selection", "place"))
+    lines = lines.with_columns(stale=pl.col("close_raw").is_null())
+    return with_other_side(lines, SELECTION, ["close_prob", "close_raw"])
 
 
 def _line(last: pl.DataFrame) -> pl.Expr:
@@ -118,18 +136,14 @@ def _fair(rows: pl.DataFrame, margin: str, is_contract: bool) -> pl.Series:
     """Null where a bookmaker's market lacks an outcome. A contract's price then stands as it is."""
     if margin == "none":
         return rows["implied"]
-    lines = pl.DataFrame({"key": joint_key(rows, ["event", "market", "book"]), "line": rows["line"]})
-    first = lines.select(pl.int_range(pl.len()).alias("place"), pl.all()).select(
-        pl.col("place").first().over("key", *["line"] * (rows["line"].count() > 0))
-    )
-    market, implied = first.to_series().to_numpy(), rows["implied"].to_numpy()
-    count, total = np.bincount(market)[market], np.bincount(market, weights=implied)[market]
+    market, implied = numbered(rows, ["event", "market", "book", "line"]), rows["implied"].to_numpy()
+    count, total = np.bincount(market)[market], np.bincount(market, weights=implied).astype(np.float64)[market]
     whole = is_whole(total, count)
     if whole.any() and np.ptp(count[whole]):
-        whole &= count == _usual_count(rows, count, total, whole & (market == np.arange(len(market))))
+        whole &= count == _usual_count(rows, count, total, whole & is_first(market))
     fair = implied.copy() if is_contract else np.full(len(implied), np.nan)
-    numbered = np.cumsum(market == np.arange(len(market))) - 1
-    fair[whole] = fair_probabilities(implied[whole], numbered[market[whole]], margin)
+    without_gaps = np.cumsum(np.bincount(market) > 0) - 1
+    fair[whole] = fair_probabilities(implied[whole], without_gaps[market[whole]], margin)
     return pl.Series(fair, nan_to_null=True)
 
 
@@ -139,8 +153,7 @@ def _usual_count(rows: pl.DataFrame, count: Ints, total: Floats, books: Bools) -
     offers = rows.select(*market, count=count, oddness=np.abs(total - _USUAL_TOTAL)).filter(books)
     tally = offers.group_by(*market, "count").agg(pl.len(), pl.col("oddness").min())
     usual = tally.sort(-pl.col("len").cast(pl.Int64), "oddness", "count").unique(market, keep="first")
-    counts = rows.select(market).join(usual, on=market, how="left", nulls_equal=True, maintain_order="left")
-    return counts["count"].fill_null(0).to_numpy()
+    return looked_up(rows.select(market), usual, market)["count"].fill_null(0).to_numpy()
 
 
 def _known_book(quotes: Quotes, book: str) -> str:

@@ -8,12 +8,12 @@ import polars as pl
 from walkgate.core.durations import NEVER, Duration, parse_duration
 from walkgate.core.errors import InputError, listed
 from walkgate.core.findings import Finding, worst_first
-from walkgate.core.parallel import each
+from walkgate.core.parallel import each, meanwhile
 from walkgate.core.results import Progress, Result, quiet
-from walkgate.kits.handover import UTC_TIME, Clock, Place, RoleNames, hand_over, instant, one_of, tidy_names, wall_clock
+from walkgate.kits.handover import UTC_TIME, Clock, Place, RoleNames, hand_over, instant, one_of, wall_clock
 from walkgate.kits.markets import summary
-from walkgate.kits.markets.closes import Quotes, closing_lines, last_quotes, read_quotes
-from walkgate.kits.markets.codes import once_each
+from walkgate.kits.markets.closes import Quotes, closing_lines, last_quotes, offered, read_quotes
+from walkgate.kits.markets.codes import category, looked_up
 from walkgate.kits.markets.margin import METHODS
 from walkgate.kits.markets.settlement import RESULT, RESULTS, settle
 from walkgate.kits.markets.sheets import Sheet, read_sheets
@@ -93,28 +93,27 @@ def label(
     wait = None if settle_after is None else parse_duration(settle_after, "settle_after", positive=True)
     progress("reading the trades, quotes and results")
     sources = {"trades": trades, "quotes": quotes, "results": results}
-    placed, priced, ended = read_sheets(sources, columns, timezone, date_order)
+    placed, priced, ended = read_sheets(sources, columns, timezone, date_order, [segment] if segment else [])
     ended.need("event")
-    rows = read_trades(placed, odds_format)
-    segments = (
-        once_each(placed.table[segment].cast(pl.String), lambda names, rows: tidy_names(names)) if segment else None
-    )
-    quoted = read_quotes(priced, market_of(priced, rows, "market" in placed), quote_format or odds_format)
+    segments = placed.table[segment] if segment else None
+    with meanwhile(lambda: read_quotes(priced, quote_format or odds_format)) as reading:
+        rows = read_trades(placed, odds_format)
+        quoted = reading().in_markets(market_of(priced, rows, "market" in placed))
 
     progress(f"finding the close of {rows.height:,} trades among {quoted.rows.height:,} quotes")
     starts = _starts(rows, placed, quoted, ended)
     last = last_quotes(quoted, starts)
-    rows = rows.join(starts, on="event", how="left", maintain_order="left")
-    rows = _with_clv(rows, closing_lines(last, quoted, book, margin, oldest), now)
-    rows = settle(rows, placed, ended, last.group_by("event", "market", "outcome").len("books"), ties)
-    rows = _with_label(costs.applied(_dated(rows, ended, wait, now)), label)
+    rows = looked_up(rows, starts, ["event"])
+    with meanwhile(lambda: _with_clv(rows, closing_lines(last, quoted, book, margin, oldest), now)) as closing:
+        paid = costs.applied(_dated(settle(rows, placed, ended, offered(last), ties), ended, wait, now))
+        rows = _with_label(closing().with_columns(paid), label)
 
     table, replaced = _output(placed, rows)
     closes = _counts(rows["close_status"], list(NO_CLOSE))
     jobs: list[Callable[[], Any]] = [
         lambda: summary.slice_of("all", rows),
         lambda: summary.mean_of(rows, "clv_return"),
-        lambda: () if segments is None else summary.slices(rows, segments),
+        lambda: () if segments is None else summary.segment_slices(rows, segments),
         lambda: summary.edge_slices(rows, list(edge_buckets)),
     ]
     whole, as_return, by_segment, by_edge = each(lambda job: job(), jobs)
@@ -155,7 +154,7 @@ def _starts(rows: pl.DataFrame, placed: Sheet, quoted: Quotes, ended: Sheet) -> 
 def _stated_starts(sheet: Sheet) -> pl.DataFrame:
     """Where rows disagree the earliest start counts, since a later one could let an in-play quote through."""
     if "starts_at" not in sheet:
-        return pl.DataFrame(schema={"event": pl.Categorical, "starts_at": pl.Int64})
+        return pl.DataFrame(schema={"event": category("event"), "starts_at": pl.Int64})
     return pl.DataFrame([sheet.keys("event"), sheet.times("starts_at")]).drop_nulls().group_by("event").min()
 
 
@@ -172,7 +171,7 @@ def _with_clv(rows: pl.DataFrame, lines: pl.DataFrame, now: int) -> pl.DataFrame
     status = pl.coalesce(
         *(pl.when(holds).then(pl.lit(cause, _STATUS)) for cause, holds in causes.items()), pl.lit("ok", _STATUS)
     )
-    rows = rows.join(lines, on=SELECTION, how="left", nulls_equal=True, maintain_order="left")
+    rows = looked_up(rows, lines, SELECTION)
     priced = pl.col("close_status").is_in(["ok", "incomplete"])
     both = pl.col("close_prob", "close_raw")
     return (

@@ -52,7 +52,7 @@ def elo(
     home, away, score, void = _outcomes(sheet)
     known = _known_at(sheet, start, score, settle_after)
     teams = pl.concat([home, away]).to_physical().rank("dense").cast(pl.Int64).to_numpy() - 1
-    season = sheet.filled("season", sheet.text("season")).rank("dense").cast(pl.Int64) if regress else None
+    season = sheet.filled("season", sheet.keys("season")).to_physical().cast(pl.Int64) if regress else None
     home_elo, away_elo = rule.before(
         start.to_numpy(),
         known.fill_null(NEVER).to_numpy(),
@@ -90,7 +90,7 @@ def _outcomes(sheet: Sheet) -> tuple[pl.Series, pl.Series, pl.Series, pl.Series]
         home, away, own, other = read_scores(sheet)
         return home, away, ((own - other).sign() + 1) / 2, own.is_null() & False
     home, away = read_sides(sheet)
-    winner, won = sheet.words("winner").fill_null("pending"), pl.col("winner")
+    winner, won = sheet.keys("winner").cast(pl.String).fill_null("pending"), pl.col("winner")
     score = pl.coalesce(
         pl.when(won == home.cast(pl.String)).then(1.0),
         pl.when(won == away.cast(pl.String)).then(0.0),

@@ -4,6 +4,7 @@ import polars as pl
 
 from walkgate.core.errors import InputError
 from walkgate.data.cells import try_numbers
+from walkgate.kits.markets.codes import is_first, looked_up, numbered
 from walkgate.kits.markets.sheets import Sheet, with_other_side
 from walkgate.kits.markets.trades import SELECTION, market_of
 
@@ -28,7 +29,7 @@ _OUTCOME, _PAYOUT = pl.col("outcome"), pl.col("payout")
 def settle(trades: pl.DataFrame, placed: Sheet, results: Sheet, quoted: pl.DataFrame, ties: str | None) -> pl.DataFrame:
     """Adds `result`, `payout` (a share's, on the trade's side), `settled_at` and `result_row`.
 
-    `quoted` lists the outcomes that each market was quoted with, and by how many `books`.
+    `quoted` is what `closes.offered` gives.
     """
     if "result" in results:
         settled = _by_outcome(trades, placed, results)
@@ -83,7 +84,7 @@ def _distinct(
 
 
 def _by_outcome(trades: pl.DataFrame, placed: Sheet, results: Sheet) -> pl.DataFrame:
-    word = results.words("result").fill_null("pending")
+    word = results.keys("result").cast(pl.String).fill_null("pending")
     unpaid = word.replace_strict(UNPAID, default=None).alias("unpaid")
     payout = word.replace_strict(_PAYOUTS, default=None).fill_null(try_numbers(word)[0]).alias("payout")
     rule = "a result is win, loss, push, void, 50-50, a payout of 1, 0 or 0.5, or empty while pending. Correct it."
@@ -94,23 +95,26 @@ def _by_outcome(trades: pl.DataFrame, placed: Sheet, results: Sheet) -> pl.DataF
     keys = [market_of(results, trades, "market" in placed), outcome, results.numbers("point")]
     rows = _distinct(results, "result", keys, [payout, unpaid], word == "pending")
     rows = with_other_side(rows, SELECTION, ["payout"])
-    return trades.join(rows, on=SELECTION, how="left", nulls_equal=True, maintain_order="left")
+    return looked_up(trades, rows, SELECTION)
 
 
 def _by_winner(trades: pl.DataFrame, placed: Sheet, results: Sheet, quoted: pl.DataFrame) -> pl.DataFrame:
-    rule = "a winner alone cannot settle a spread or a total. Give the results as scores, or by `outcome` and `point`."
+    rule = "a winner alone cannot settle a spread or a total. In its place give scores, or `outcome`, `point` and `result`."
     placed.refuse("point", trades["point"].is_not_null(), rule)
     winner = results.keys("winner").fill_null("pending")
-    rows = _distinct(results, "winner", [market_of(results, trades, "market" in placed)], [winner], winner == "pending")
+    rows = _distinct(
+        results, "winner", [market_of(results, trades, "market" in placed)], [winner], winner.is_in(["pending"])
+    )
     market, won = ["event", "market"], pl.col("winner")
     if "outcome" not in placed and not winner.is_in(["yes", "no", *UNPAID, *_SPLITS]).all():
         placed.need("outcome")
     familiar = pl.concat([trades["outcome"].unique(), quoted["outcome"].unique()]).cast(pl.String).to_list()
     named = ~won.is_in([*UNPAID, *_SPLITS])
     rows = rows.with_columns(unpaid=won.cast(pl.String).replace_strict(UNPAID, default=None))
-    settled = trades.join(rows, on=market, how="left", maintain_order="left")
+    settled = looked_up(trades, rows, market)
     # A name spelled in two ways would otherwise turn every win into a loss.
     lost = settled.select(*market, "outcome", "winner", "row", "result_row").filter(named, won != _OUTCOME)
+    lost = lost.filter(is_first(numbered(lost, [*market, "outcome"])))
     listing = with_other_side(quoted, [*market, "outcome"], []).filter(pl.len().over(market) > 1)
     lost = lost.join(listing, on=market, how="semi")
     rule = "that event was not quoted with such an outcome. Spell it as the quotes do"
@@ -134,8 +138,7 @@ def _by_scores(
     rows = _distinct(results, "home_score", [], facts, facts[2].is_null())
     three_way = quoted.filter(_OUTCOME.is_in(DRAWS), pl.col("books") == pl.col("books").max().over("event", "market"))
     three_way = three_way.select("event", "market", three_way=True).unique()
-    settled = trades.join(rows, on="event", how="left", maintain_order="left")
-    settled = settled.join(three_way, on=["event", "market"], how="left", maintain_order="left")
+    settled = looked_up(looked_up(trades, rows, ["event"]), three_way, ["event", "market"])
     home, away, point = pl.col("home_score"), pl.col("away_score"), pl.col("point")
     is_total = _OUTCOME.is_in(["over", "under"])
     needs_point = is_total | pl.col("market").is_in(["spread", "spreads"])

@@ -1,21 +1,22 @@
 """A user's table of trades, quotes, results or games, read by field whatever its columns are called."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 import polars as pl
 
-from walkgate.core.arrays import Ints
 from walkgate.core.errors import InputError, listed, shown, unknown
+from walkgate.core.parallel import each
 from walkgate.data.cells import as_number, as_text
-from walkgate.data.table import Table, read_table
+from walkgate.data.roles import DateOrder
+from walkgate.data.table import FRAME, Table, read_table
 from walkgate.data.times import as_instants
-from walkgate.kits.handover import one_of, tidy_names
-from walkgate.kits.markets.codes import once_each
+from walkgate.kits.handover import check_date_order, one_of, refuse_rows, tidy_names
+from walkgate.kits.markets.codes import category, once_each
 
-_DATE_ORDERS = ("day_first", "month_first")
 _SCORES = "home away home_score away_score"
 FIELDS = {
     kind: fields.split()
@@ -56,35 +57,27 @@ class Sheet:
     def refuse_rows(self, field: str, rows: pl.Series, rule: str) -> None:
         """The same, for the positions of the bad rows."""
         if len(rows):
-            self.refuse(field, self._filled(False, pl.Boolean()).scatter(rows.unique().sort(), True), rule)
+            self.need(field)
+            refuse_rows(self.table, self.names[field], rows, rule)
 
     def filled(self, field: str, values: pl.Series) -> pl.Series:
         self.refuse(field, values.is_null(), f"every row needs its {field}. Fill it in, or remove the row.")
         return values
 
-    def raw(self, field: str, default: str | None = None) -> pl.Series:
-        return (self.table[self.names[field]] if field in self else self._filled(default, pl.String())).alias(field)
-
-    def text(self, field: str) -> pl.Series:
-        return as_text(self.raw(field))
-
-    def words(self, field: str, default: str | None = None) -> pl.Series:
-        return as_text(self.raw(field, default)).str.to_lowercase()
+    def raw(self, field: str) -> pl.Series:
+        return self.table[self.names[field]].alias(field)
 
     def keys(self, field: str, default: str | None = None) -> pl.Series:
-        """Names to match on, as categories: they join as fast as integers, and each spelling is tidied only once.
-
-        An event's id keeps its case; the other names match in any case.
-        """
+        """Names to match on, as categories. An event's id keeps its case; the other names match in any case."""
         if field not in self:
-            return self._filled(default, pl.Categorical()).alias(field)
-        raw = self.raw(field)
+            return self._filled(default, category(field)).alias(field)
 
-        def tidy(names: pl.Series, rows: Ints) -> pl.Series:
+        def tidy(names: pl.Series) -> pl.Series:
             return (tidy_names(names) if field == "event" else tidy_names(names).str.to_lowercase()).cast(
-                pl.Categorical
+                category(field)
             )
 
+        raw = self.raw(field)
         return once_each(raw if raw.dtype in (pl.String, pl.Categorical, pl.Enum) else as_text(raw), tidy)
 
     def numbers(self, field: str) -> pl.Series:
@@ -97,24 +90,24 @@ class Sheet:
     def times(self, field: str) -> pl.Series:
         if field not in self:
             return self._filled(None, pl.Int64()).alias(field)
-        raw, name = self.raw(field), self.names[field]
-        if raw.dtype != pl.String:
-            return as_instants(self.table, name, self.timezone, self.date_order).alias(field)
+        name = self.names[field]
 
-        def read(spellings: pl.Series, rows: Ints) -> pl.Series:
-            distinct = Table(spellings.to_frame(name), self.table.numbers.gather(rows), self.table.name)
-            return as_instants(distinct, name, self.timezone, self.date_order).alias(field)
+        def read(cells: pl.Series) -> pl.Series:
+            table = replace(self.table, frame=cells.to_frame(name))
+            return as_instants(table, name, self.timezone, self.date_order).alias(field)
 
-        return once_each(raw, read)
+        if self.table[name].dtype == pl.String:
+            with suppress(InputError):  # the whole column is then read, so that the error names the right row
+                return once_each(self.table[name], read)
+        return read(self.table[name])
 
     def zoned(self) -> dict[str, bool]:
         """For each column of times, whether they mean the same instants in every time zone."""
         answers = {}
         for name in (name for field, name in self.names.items() if field.endswith("_at")):
-            rows = self.table[name].is_not_null().arg_true().head(1)
-            first = Table(self.table[name].gather(rows).to_frame(), self.table.numbers.gather(rows), self.table.name)
+            first = replace(self.table, frame=self.table[name].drop_nulls().head(1).to_frame())
             # One cell may not show its order of day and month, so both are tried. A bad cell is refused later.
-            for order in _DATE_ORDERS:
+            for order in get_args(DateOrder):
                 with suppress(InputError):
                     utc, other = (as_instants(first, name, zone, order) for zone in ("UTC", "Etc/GMT+1"))
                     if utc.count():
@@ -126,12 +119,18 @@ class Sheet:
 
 
 def read_sheets(
-    sources: Mapping[str, Any], columns: Mapping[str, str] | None, timezone: str | None, date_order: str | None
+    sources: Mapping[str, Any],
+    columns: Mapping[str, str] | None,
+    timezone: str | None,
+    date_order: str | None,
+    also: Sequence[str] = (),
 ) -> list[Sheet]:
-    """One sheet for each kind of table. A key of `columns` is a field, or one table's field, as in "trades.price"."""
+    """One sheet for each kind of table. A key of `columns` is a field, or one table's field, as in "trades.price".
+
+    `also` are other columns that the caller will ask for.
+    """
     columns = dict(columns or {})
-    if date_order is not None:
-        one_of(date_order, "date order", _DATE_ORDERS)
+    check_date_order(date_order)
     fields = list(dict.fromkeys(field for kind in sources for field in FIELDS[kind]))
     for key in columns:
         kind, _, field = key.rpartition(".")
@@ -139,17 +138,24 @@ def read_sheets(
             one_of(kind, "table", list(sources))
         if field not in (FIELDS[kind] if kind else fields):
             raise unknown("field", field, FIELDS[kind] if kind else fields)
+
+    def read(kind: str) -> Table:
+        expected = [*FIELDS[kind], *columns.values(), *also]
+        table = read_table(sources[kind], expected, may_be_empty=kind in ("quotes", "results"))
+        return replace(table, name=f"the {kind}") if table.name == FRAME else table
+
     sheets, unused = [], set(columns)
-    for kind, source in sources.items():
-        expected = [*FIELDS[kind], *columns.values()]
-        table = read_table(source, expected, may_be_empty=kind in ("quotes", "results"))
-        table = Table(table.frame, table.numbers, f"the {kind}" if table.name == "the table" else table.name)
+    for kind, table in zip(sources, each(read, sources), strict=True):
         names = {}
         for field in FIELDS[kind]:
             if keys := [key for key in (f"{kind}.{field}", field) if key in columns and columns[key] in table]:
                 names[field] = columns[keys[0]]
                 unused -= set(keys)
         names |= {field: field for field in FIELDS[kind] if field in table and field not in (*names, *names.values())}
+        for name in table.frame.columns:  # `Fee Rate` would otherwise be passed over, and no fee charged
+            field = "_".join(re.split(r"[\s-]+", name.strip().lower()))
+            if field in FIELDS[kind] and name not in names.values():
+                names.setdefault(field, name)
         sheets.append(Sheet(table, names, timezone, date_order))
     if unused:
         key = min(unused)
@@ -176,7 +182,7 @@ def with_other_side(frame: pl.DataFrame, keys: list[str], flipped: list[str]) ->
         pl.when(pl.col("outcome") == "yes")
         .then(pl.lit("no"))
         .otherwise(pl.lit("yes"))
-        .cast(pl.Categorical)
+        .cast(category("outcome"))
         .alias("outcome"),
         *((1 - pl.col(name)).alias(name) for name in flipped),
     )

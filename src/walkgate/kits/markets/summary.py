@@ -11,6 +11,8 @@ from walkgate.core.durations import HOUR
 from walkgate.core.errors import InputError, shown
 from walkgate.core.findings import Finding
 from walkgate.core.results import Result
+from walkgate.kits.handover import tidy_names
+from walkgate.kits.markets.codes import category, once_each
 from walkgate.stats.intervals import Estimate, Intervals
 from walkgate.stats.units import MIN_UNITS, Timing
 
@@ -50,11 +52,17 @@ def slice_of(name: str, trades: pl.DataFrame) -> Slice:
     return Slice(name, trades.height, closed, closed / trades.height, mean_of(trades, "clv"), float(beaten))
 
 
-def slices(trades: pl.DataFrame, by: pl.Series, names: Sequence[str] = ()) -> tuple[Slice, ...]:
-    """One for each value of `by`, which is a name or a position in `names`."""
-    parts = trades.select("clv", "beat_close", "placed_at", "group", by=by).partition_by("by", as_dict=True)
-    keys = by.unique().sort(nulls_last=True)
-    return tuple(slice_of("(none)" if key is None else names[key] if names else key, parts[key,]) for key in keys)
+def _slices(trades: pl.DataFrame, by: pl.Series, names: Sequence[str]) -> tuple[Slice, ...]:
+    """One for each value of `by`, which is a position in `names`."""
+    parts = trades.select("clv", "beat_close", "placed_at", "group", by=by.fill_null(len(names)))
+    named = [*names, "(none)"]
+    return tuple(slice_of(named[key], part) for (key,), part in sorted(parts.partition_by("by", as_dict=True).items()))
+
+
+def segment_slices(trades: pl.DataFrame, column: pl.Series) -> tuple[Slice, ...]:
+    segments = once_each(column.cast(pl.String), lambda names: tidy_names(names).cast(category("segment")))
+    names = segments.unique().drop_nulls().cast(pl.String).sort()
+    return _slices(trades, segments.cast(pl.Enum(names)).to_physical().cast(pl.UInt32), names.to_list())
 
 
 def edge_slices(trades: pl.DataFrame, cuts: Sequence[float]) -> tuple[Slice, ...]:
@@ -65,7 +73,7 @@ def edge_slices(trades: pl.DataFrame, cuts: Sequence[float]) -> tuple[Slice, ...
         return ()
     names = [f"under {cuts[0]:g}", *(f"{low:g} to {high:g}" for low, high in pairwise(cuts)), f"{cuts[-1]:g} and over"]
     bucket = pl.Series(np.searchsorted(cuts, edge.to_numpy(), side="right")).scatter(edge.is_null().arg_true(), None)
-    return slices(trades, bucket, names)
+    return _slices(trades, bucket, names)
 
 
 def findings(trades: pl.DataFrame, clv: Estimate, causes: dict[str, int]) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from walkgate.core.errors import InputError, listed
-from walkgate.kits.handover import amount
+from walkgate.kits.handover import check_amount
 from walkgate.kits.markets.prices import read_prices
 from walkgate.kits.markets.sheets import Sheet
 
@@ -28,7 +28,7 @@ class Costs:
 
     def __post_init__(self) -> None:
         for name, below in (("fee", 1), ("trade_fee", 1e9), ("fee_rate", 1), ("fee_exponent", 10), ("slippage", 1)):
-            amount(getattr(self, name), name, below)
+            check_amount(getattr(self, name), name, below)
 
     def applied(self, trades: pl.DataFrame) -> pl.DataFrame:
         """Adds `fees`, `profit` and `roi` to trades that have a `payout`. Without one they stay empty."""
