@@ -1,7 +1,9 @@
-"""kill -9 at random points of import, retrain and rollback. Needs fork, so not Windows."""
+"""kill -9 and Ctrl-C at random points of import, retrain and rollback. Needs fork, so not Windows."""
 
 import multiprocessing
+import os
 import random
+import signal
 import tempfile
 import time
 from collections import Counter
@@ -22,19 +24,30 @@ _FIRST = 1000
 def _work(folder, job, rows, pipe):
     """Repeat one kind of job until killed, acknowledging each import."""
     project = walkgate.Project(folder)
-    pipe.send(rows)
-    while True:
-        if job == "import":
-            rows = project.add(TRADES.slice(rows, 4)).rows
-            pipe.send(rows)
-        elif job == "retrain":
-            project.retrain()
-        else:
-            project.rollback(random.choice(project.history().versions))
-            project.resume()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        pipe.send(rows)
+        while True:
+            if job == "import":
+                rows = project.add(TRADES.slice(rows, 4)).rows
+                pipe.send(rows)
+            elif job == "retrain":
+                project.retrain()
+            else:
+                project.rollback(random.choice(project.history().versions))
+                project.resume()
+    except KeyboardInterrupt:
+        os._exit(signal.SIGINT)
 
 
-def survive_kills(kills, seed=0):
+def _stop(worker, stop):
+    # Python drops an interrupt that lands in a finalizer, so press again, as a user would.
+    while worker.is_alive():
+        os.kill(worker.pid, stop)
+        worker.join(2)
+
+
+def survive_kills(kills, stop=signal.SIGKILL, store=None, seed=0):
     """Raises unless, after every kill, the project opens, serves a whole version and has every acknowledged row."""
     chance, context, landed = random.Random(seed), multiprocessing.get_context("forkserver"), Counter()
     context.set_forkserver_preload(PRELOADED)
@@ -43,6 +56,8 @@ def survive_kills(kills, seed=0):
         with (Path(folder) / "walkgate.toml").open("a") as config:
             config.write('\n[recipes.linear]\nmodel = "logistic"\n')
         project.retrain()
+        if store:
+            project.move(store)
         for kill in range(kills):
             job = ("import", "retrain", "rollback")[kill % 3]
             rows = project.add(TRADES.slice(project.status().rows, _BATCH)).rows
@@ -52,10 +67,10 @@ def survive_kills(kills, seed=0):
             theirs.close()
             acknowledged = ours.recv()
             time.sleep(chance.uniform(0, 0.3 if job == "retrain" else 0.15))
-            worker.kill()
-            worker.join()
-            assert worker.exitcode == -9, "the job failed by itself"
-            landed["mid-write"] += (Path(folder) / "walkgate.db-journal").exists()
+            _stop(worker, stop)
+            assert abs(worker.exitcode) == stop, "the job failed by itself"
+            if (Path(folder) / "walkgate.db-journal").exists():
+                landed["mid-write"] += 1
             try:
                 while True:
                     acknowledged = ours.recv()
@@ -75,5 +90,14 @@ def survive_kills(kills, seed=0):
 
 
 def run(scale):
-    landed = survive_kills(round(201 * scale))
-    yield "Survived: " + ", ".join(f"{count} {job}" for job, count in landed.items())
+    from tests import postgres  # not at the top, where each worker would import pytest
+
+    def survived(title, *how):
+        landed = survive_kills(round(201 * scale), *how)
+        return f"Survived {title}: " + ", ".join(f"{count} {job}" for job, count in landed.items())
+
+    yield survived("kill -9 on SQLite")
+    yield survived("Ctrl-C on SQLite", signal.SIGINT)
+    if postgres.programs():
+        with postgres.Server() as server:
+            yield survived("kill -9 on PostgreSQL", signal.SIGKILL, server.new_database())

@@ -1,4 +1,6 @@
+import gzip
 import os
+import signal
 import subprocess
 import sys
 
@@ -6,7 +8,8 @@ import polars as pl
 import pytest
 
 import walkgate
-from tests.helpers import ROLES, configure, days, games
+from tests.helpers import ROLES, configure, days, games, start
+from tests.test_gate import posix, soon
 
 TABLE = games(200)
 FLAGS = [part for role, column in ROLES.items() for part in (f"--{role}", column)] + ["--exclude", "good,fair,poor"]
@@ -150,6 +153,62 @@ def test_the_loop_from_the_command_line(cli, file, tmp_path, monkeypatch, form):
         assert word in cli(*command.split(), *form).stdout.lower().replace("\n", ""), command
     configure(walkgate.Project(folder), alarms='stale_after = "0s"')
     assert "stale_rows" in cli("status", *form, status=3).stdout
+
+
+SLEEPER = """
+import pathlib, time, walkgate
+
+@walkgate.formula()
+def model(columns):
+    pathlib.Path("fitting").touch()
+    time.sleep(600)
+"""
+
+
+@posix
+def test_ctrl_c_ends_a_retrain_in_the_middle_of_a_fit_and_changes_nothing(tmp_path):
+    project = start(tmp_path, days(TABLE, 0, 100), {"default": 'model = "sleeper:model"'})
+    (tmp_path / "sleeper.py").write_text(SLEEPER)
+    with subprocess.Popen(
+        [sys.executable, "-m", "walkgate", "retrain"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a job in the background ignores it
+    ) as process:
+        try:
+            soon((tmp_path / "fitting").exists)
+            process.send_signal(signal.SIGINT)
+            assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode == 130
+        finally:
+            process.kill()
+    configure(project, {"default": 'model = "logistic"'})
+    assert not project.history().events and project.retrain().action == "first_champion"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("wide.csv", lambda: b"at,won" + b",x" * 20_000_000 + b"\n", "limit of 5,000"),
+        ("cell.csv", lambda: b"at,won,x\n2026-01-01,1," + b"x" * 100_000_000 + b"\n", "100,000 bytes"),
+        ("packed.csv.gz", lambda: gzip.compress(b"1,1,1\n" * 2_000_000, 6) * 40, "200 times its size"),
+    ],
+    ids=["columns", "cell", "unpacked"],
+)
+def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path, name, content, message):
+    import resource
+
+    (tmp_path / name).write_bytes(content())
+    done = subprocess.run(
+        [sys.executable, "-m", "walkgate", "audit", tmp_path / name, "--time", "at", "--label", "won"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"POLARS_MAX_THREADS": "2"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30)),
+    )
+    (tmp_path / name).unlink()
+    assert done.returncode == 2 and message in done.stderr, done.stderr
 
 
 def test_the_demo_tells_its_story(cli, tmp_path):

@@ -111,7 +111,7 @@ def test_a_category_scores_the_same_in_any_batch_and_an_unseen_one_takes_no_code
 
 def test_weights_reach_a_pipeline_or_an_error_says_that_they_cannot():
     data = load({"at": [1, 2, 3], "x": [1, 2, 3], "won": [0, 0, 1]}, Roles("at", "won")).data
-    sample = Sample(data, np.zeros((3, 1)), Encoder(("x",), (None,)), np.array([1.0, 1, 6]))
+    sample = Sample(data, Encoder(("x",), (None,)), np.array([1.0, 1, 6]))
     learner = learner_of(Recipe(make_pipeline(StandardScaler(), DummyClassifier())), Target())
     assert learner.fit(sample, {}).predict(sample.X)[0] == 0.75
     with pytest.raises(WalkgateError, match="takes no sample weights"):

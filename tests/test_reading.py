@@ -113,6 +113,8 @@ def test_every_format_and_frame_gives_the_same_rows(tmp_path):
         (CLEAN.replace("0.5", '"1,500"').replace("-1.25", "900"), {}, "Row 1 .*'1,500'"),
         (CLEAN.replace("Lyon,0", "Lyon, FR,0"), {}, "Row 2 .*more cells"),
         (CLEAN.replace("\n8,", "\n007,"), {}, "Row 2 .*'007'.*other values"),
+        (CLEAN.replace("Málaga", '5" disk'), {}, "quote without its partner.*line 2"),
+        (CLEAN.replace("Lyon,0", '"Lyon,0'), {}, "quote without its partner.*line 3"),
         (CLEAN.replace("team", "price"), {}, "price more than once"),
         (CLEAN, {"features": "price,won"}, "won cannot be a feature"),
         (CLEAN, {"exclude": "price,team"}, "No column is left"),

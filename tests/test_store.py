@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -86,8 +87,10 @@ def test_a_broken_file_is_refused(project):
 
 
 @posix
-def test_kills_leave_the_project_whole():
-    assert survive_kills(15)["retrain"] == 5
+@pytest.mark.parametrize(("stop", "store"), [("SIGKILL", "sqlite"), ("SIGINT", "sqlite"), ("SIGKILL", "postgresql")])
+def test_kills_leave_the_project_whole(request, stop, store):
+    url = request.getfixturevalue("server").new_database() if store == "postgresql" else None
+    assert survive_kills(9, getattr(signal, stop), url)["retrain"] == 3
 
 
 @posix

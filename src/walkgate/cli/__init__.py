@@ -6,6 +6,7 @@ import io
 import os
 import pkgutil
 import sys
+import threading
 
 INTERRUPTED = 130
 
@@ -31,5 +32,11 @@ def main() -> None:
         app(prog_name="walkgate")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    except SystemExit as stop:
+        # By now the command has undone its work. Python would still wait for fits that cannot be interrupted.
+        if stop.code == INTERRUPTED and any(not thread.daemon for thread in threading.enumerate()[1:]):
+            sys.stdout.flush()
+            os._exit(INTERRUPTED)
+        raise
     finally:
         gc.freeze()  # or Python spends a tenth of a second on collecting them as it exits

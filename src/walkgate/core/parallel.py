@@ -8,7 +8,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
@@ -24,6 +24,7 @@ CORE = threading.BoundedSemaphore(CORES)
 """Held during a fit, so that nested parallel work never has more matrices in memory than there are cores."""
 
 MAX_JOBS = 1024
+_WAKE_SECONDS = 0.2
 
 
 class WorkersFailed(BaseException):
@@ -60,9 +61,16 @@ def each(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Out
     pool = ThreadPoolExecutor(min(len(todo), 2 * width() if is_remote() else width() + 1))
     try:
         started = [pool.submit(copy_context().run, function, item) for item in reversed(todo)]
-        return [job.result() for job in started][::-1]
+        return [_outcome(job) for job in started][::-1]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _outcome(job: Future[Outcome]) -> Outcome:
+    # In short waits: under Polars' signal handler, and on Windows, Ctrl-C does not end an endless one.
+    while not job.done():
+        wait([job], _WAKE_SECONDS)
+    return job.result()
 
 
 @contextmanager
@@ -73,23 +81,25 @@ def meanwhile(job: Callable[[], Outcome]) -> Iterator[Callable[[], Outcome]]:
         return
     pool = ThreadPoolExecutor(1)
     try:
-        yield pool.submit(copy_context().run, job).result
+        yield functools.partial(_outcome, pool.submit(copy_context().run, job))
     finally:
         pool.shutdown(wait=False)
 
 
 class Once(Generic[Outcome]):
-    """Outcomes by key, each made once however many threads ask."""
+    """Outcomes or errors by key, each made once however many threads ask."""
 
     def __init__(self) -> None:
-        self._made: dict[str, Outcome] = {}
-        self._locks: dict[str, threading.Lock] = {}
+        self._jobs: dict[str, Future[Outcome]] = {}
 
     def get(self, key: str, make: Callable[[], Outcome]) -> Outcome:
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._made:
-                self._made[key] = make()
-            return self._made[key]
+        own = Future[Outcome]()
+        if (job := self._jobs.setdefault(key, own)) is own:
+            try:
+                own.set_result(make())
+            except BaseException as error:
+                own.set_exception(error)
+        return _outcome(job)
 
 
 def afar(job: Callable[[], Outcome]) -> Outcome:

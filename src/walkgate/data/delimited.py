@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from walkgate.core.errors import InputError, listed
-from walkgate.data.limits import check_width
+from walkgate.core.errors import InputError, listed, shown
+from walkgate.data.limits import check_lines, check_width
 
 LARGE_BYTES = 256 << 20
 
@@ -20,46 +21,77 @@ _SPARE = "walkgate:spare"
 _USUAL_GAPS = ["NA", "N/A", "#N/A", "null", "NULL"]
 
 
+class _Header(NamedTuple):
+    lines_above: int
+    separator: str
+    columns: list[str]
+
+
 def read_delimited(file: Path, name: str, names: Sequence[str], texts: Collection[str] | None) -> pl.DataFrame:
     """`file` is UTF-8. If it is large and `texts` is given, the other columns' numbers are not kept as text."""
-    with file.open("rb") as source:
-        lines = source.read(_START).decode("utf-8-sig", "ignore").replace("\r", "").split("\n")
-    if not any(line.strip() for line in lines[:_LINES_ABOVE_HEADER]):
-        raise InputError(f"{name} is empty. Export it again, with a header and its rows.")
-    check_width(max(max(map(line.count, _SEPARATORS)) for line in lines[:_LINES_ABOVE_HEADER]), name)
-    above = _lines_above_header(lines[:_LINES_ABOVE_HEADER], names)
-    header = lines[above]
-    separator = csv.Sniffer().sniff(header, _SEPARATORS).delimiter if set(header) & set(_SEPARATORS) else ","
-    # A quoted name may go on over several lines.
-    headings = next(csv.reader((f"{line} " for line in lines[above:]), delimiter=separator, skipinitialspace=True))
-    columns = [heading.strip() for heading in headings]
-    if twice := [column for column, count in Counter(columns).items() if column and count > 1]:
-        raise InputError(f"The header of {name} has {listed(twice)} more than once. Give each column its own name.")
+    above, separator, columns = _header(file, name, names)
+    check_lines(file, name)
+    keys = [f"column_{place}" for place in range(len(columns))]
     # A column without a name is a row index or padding.
-    named = {f"column_{place}": column for place, column in enumerate(columns) if column}
-    is_large = texts is not None and file.stat().st_size > LARGE_BYTES
+    named = {key: column for key, column in zip(keys, columns, strict=True) if column}
     # One spare column catches a row with too many cells, which would otherwise shift values in silence.
+    # The header is dropped only once all is read: a lazy slice would hide a malformed file.
     scan = pl.scan_csv(
         file.resolve(),
         glob=False,
         separator=separator,
         has_header=False,
         skip_lines=above,
-        schema=dict.fromkeys([*(f"column_{place}" for place in range(len(columns))), _SPARE], pl.String),
+        schema=dict.fromkeys([*keys, _SPARE], pl.String),
         missing_columns="insert",
         truncate_ragged_lines=True,
-    ).select(*named, pl.col(_SPARE).str.strip_chars() != "")[1:]
-    spelled = {text.strip().casefold() for text in texts or ()}
-    numbers = _numbers(scan, [key for key in named if named[key].casefold() not in spelled]) if is_large else {}
-    cells = scan.drop(numbers).collect()
+    ).select(*named, pl.col(_SPARE).str.strip_chars() != "")
+    try:
+        numbers = {}
+        if texts is not None and file.stat().st_size > LARGE_BYTES:
+            spelled = {text.strip().casefold() for text in texts}
+            numbers = _numbers(scan, [key for key in named if named[key].casefold() not in spelled])
+        cells = scan.drop(numbers).collect()[1:]
+    except pl.exceptions.ComputeError:
+        _refuse_lone_quote(file, name, above)
+        raise
     if len(too_long := cells[_SPARE].arg_true()):
         raise InputError(
             f"Row {too_long[0] + 1} of {name} has more cells than the header's {len(columns)}. "
-            f"Put quotes around any value that contains {separator!r}."
+            f"Put quotes around any value that contains {separator!r}, with no space before them."
         )
-    return pl.DataFrame(
-        [(numbers[key] if key in numbers else cells[key]).alias(column) for key, column in named.items()]
-    )
+    return pl.DataFrame([(numbers[key] if key in numbers else cells[key]).alias(named[key]) for key in named])
+
+
+def _header(file: Path, name: str, names: Sequence[str]) -> _Header:
+    with file.open("rb") as source:
+        lines = (
+            source.read(_START)
+            .decode("utf-8-sig", "ignore")
+            .replace("\r", "")
+            .split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+        )
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{name} is empty. Export it again, with a header and its rows.")
+    check_width(max(max(map(line.count, _SEPARATORS)) for line in lines), name)
+    line = lines[above := _lines_above_header(lines, names)]
+    separator = csv.Sniffer().sniff(line, _SEPARATORS).delimiter if set(line) & set(_SEPARATORS) else ","
+    # A quoted name may go on over several lines.
+    rows = csv.reader((f"{line} " for line in lines[above:]), delimiter=separator, skipinitialspace=True)
+    columns = [column.strip() for column in next(rows)]
+    if twice := [column for column, count in Counter(columns).items() if column and count > 1]:
+        raise InputError(f"The header of {name} has {listed(twice)} more than once. Give each column its own name.")
+    return _Header(above, separator, columns)
+
+
+def _refuse_lone_quote(file: Path, name: str, above: int) -> None:
+    with file.open(encoding="utf-8", errors="replace") as lines:
+        for number, line in enumerate(lines, 1):
+            if number > above and line.count('"') % 2:
+                raise InputError(
+                    f"{name} has a quote without its partner, perhaps in line {number}: {shown(line.strip())}. "
+                    'Close it, or write a quote inside a quoted value twice, like "5"" disk".'
+                )
 
 
 def _lines_above_header(lines: list[str], names: Sequence[str]) -> int:
@@ -78,9 +110,9 @@ def _lines_above_header(lines: list[str], names: Sequence[str]) -> int:
 def _numbers(scan: pl.LazyFrame, keys: list[str]) -> dict[str, pl.Series]:
     """Those of the columns that hold only plain numbers, read a batch at a time: as text they take twice the memory."""
     parts: dict[str, list[pl.Series]] = {key: [] for key in keys}
-    for batch in scan.select(keys).collect_batches() if keys else ():
+    for number, batch in enumerate(scan.select(keys).collect_batches() if keys else ()):
         for key in list(parts):
-            text = batch[key]
+            text = batch[key] if number else batch[key][1:]
             numbers = text.cast(pl.Float64, strict=False)
             gaps_only = (
                 numbers.null_count() == text.null_count() or text.filter(numbers.is_null()).is_in(_USUAL_GAPS).all()

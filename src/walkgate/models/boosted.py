@@ -45,7 +45,7 @@ class LightGBM:
     def fit(self, sample: Sample, params: Params) -> Trees:
         settings = _settings(sample) | canonical(params) | _fixed(sample)
         most = int(settings.pop("num_iterations", MAX_ROUNDS))
-        rows, rounds = Binned.of(sample.X, sample.label, sample.weights, settings), min(most, ROUNDS_UNCHECKED)
+        rows, rounds = Binned.of(sample.encode(), sample.label, sample.weights, settings), min(most, ROUNDS_UNCHECKED)
         if fold := sample.stopping_fold():
             earlier, later = (rows.take(part, settings) for part in (fold.train, fold.test))
             # With many rows the loss creeps down for hundreds of rounds, by amounts that no trial would count.

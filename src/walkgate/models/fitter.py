@@ -156,4 +156,4 @@ def _fit_model(recipe: Recipe, data: Dataset, encoder: Encoder, learned: State) 
         weights = weights * effective / weights.sum()
     learner = learner_of(recipe, data.target)
     with CORE, blamed_on(recipe, "fit"):
-        return learner.fit(Sample(data.select(()), encoder.encode(data.columns), encoder, weights), recipe.params)
+        return learner.fit(Sample(data.select(encoder.names), encoder, weights), recipe.params)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -32,9 +33,16 @@ class Sample:
     """Training rows in time order, and their encoded features."""
 
     rows: Dataset
-    X: Floats
     encoder: Encoder
     weights: Floats | None
+
+    def encode(self) -> Floats:
+        """A new matrix of the features, for a model that does not need it throughout its fit."""
+        return self.encoder.encode(self.rows.columns)
+
+    @cached_property
+    def X(self) -> Floats:
+        return self.encode()
 
     @property
     def label(self) -> Floats:
