@@ -364,6 +364,22 @@ def test_a_loop_that_stops_raises_alarms(tmp_path):
     assert "champion_old" in codes(project.status())
 
 
+@pytest.mark.parametrize(("off_season", "quiet_days"), [('["12-01", "02-28"]', 59 + 3), ('["01-03", "01-12"]', 10 + 3)])
+def test_days_of_the_off_season_do_not_count_as_stale(tmp_path, off_season, quiet_days):
+    project = start(tmp_path, days(TABLE, 0, 100), clock=(clock := Clock()))
+    configure(project, alarms=f"off_season = {off_season}")
+    project.retrain()
+    clock.wait(days=quiet_days)
+    assert not project.status().findings
+    clock.wait(hours=1)
+    assert codes(project.status()) == {"stale_rows"}
+    (config := project.folder / "walkgate.toml").write_text(
+        config.read_text().replace(off_season, '["1 May", "02-29"]')
+    )
+    with pytest.raises(WalkgateError, match="`off_season` has '1 May'"):
+        project.status()
+
+
 def test_a_holdout_that_stops_growing_is_an_alarm(project):
     project.add(days(TABLE, 100, 110).with_columns(game=pl.lit("unknown")))
     assert codes(project.status()) == {"holdout_stalled"} and "group" in project.status().next_step

@@ -65,6 +65,10 @@ def test_packed_files_globs_folders_and_repeats_read_alike(tmp_path):
     path = write_log(tmp_path / "gl2031.txt", [game(), game("2031-05-02")])
     with zipfile.ZipFile(tmp_path / "gl2031.zip", "w") as archive:
         archive.writestr("GL2031.TXT", b"\xef\xbb\xbf" + path.read_bytes() + b"\r\n\x1a")
+    with zipfile.ZipFile(tmp_path / "gl_several.zip", "w") as archive:
+        archive.writestr("readme.txt", "Two seasons")
+        for name, line in zip(("gl2030.txt", "logs/gl2031.txt"), path.read_text().splitlines(), strict=True):
+            archive.writestr(name, line)
     (tmp_path / "gl2031.txt.gz").write_bytes(gzip.compress(path.read_bytes()))
     (tmp_path / "gl2031.csv").write_text(path.read_text().replace(",", ";"), encoding="utf-16")
     for source in (*tmp_path.iterdir(), tmp_path / "gl*", tmp_path):

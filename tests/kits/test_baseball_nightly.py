@@ -17,7 +17,7 @@ from tests.test_dashboard import browser, check, page  # noqa: F401
 from walkgate import SIMULATED_ROLES, Project, WalkgateError, simulate_trades
 from walkgate.kits import baseball
 from walkgate.kits.baseball.config import FIRST_CONFIG
-from walkgate.kits.baseball.days import as_day, in_one_winter
+from walkgate.kits.baseball.days import as_day
 from walkgate.kits.baseball.features import FEATURES
 from walkgate.kits.baseball.heuristic import heuristic
 from walkgate.kits.baseball.layouts import game_blocks
@@ -99,12 +99,12 @@ def test_new_starters_are_listed_and_can_be_linked_by_hand(folder, server, liste
     listed[-1].home.pitcher = 9
     assert baseball.update(folder, network=server.network()).unmatched == ("Arm Seaj (13609)",)
     before = baseball.predict(folder, network=server.network())
-    (folder / "baseball" / "pitchers.toml").write_text('13609 = "seax0000"')
+    (folder / "kits/baseball" / "pitchers.toml").write_text('13609 = "seax0000"')
     after = baseball.predict(folder, network=server.network())
     assert "unmatched_pitchers" in codes(before) - codes(after)
     assert after.games[1].forecast.pitcher_edge > before.games[1].forecast.pitcher_edge
     for text, message in (('13609 = "nobody"', "nobody in the logs"), ('Arm = "seax0000"', "Each line is an MLB id")):
-        (folder / "baseball" / "pitchers.toml").write_text(text)
+        (folder / "kits/baseball" / "pitchers.toml").write_text(text)
         with pytest.raises(WalkgateError, match=message):
             baseball.predict(folder, offline=True, network=server.network())
 
@@ -128,12 +128,12 @@ def test_the_parts_add_up_to_the_serving_versions_forecast(folder, champion):
             pitching = 0.5 * row["starter"] + 0.2 * row["command"] + 0.3 * row["layoff"]
             batting = 0.5 * row["offense"] + 0.05 * row["patience"]
             assert made.pitcher_edge / made.offense_edge == pytest.approx(pitching / batting)
-    assert "after_the_fact" in codes(slate) and not (folder / "baseball" / "forecasts").exists()
+    assert "after_the_fact" in codes(slate) and not (folder / "kits/baseball" / "forecasts").exists()
 
 
 def test_a_forecast_is_stored_before_the_game_and_never_changed_after(folder, server, listed, tmp_path):
     assert "results_behind" in codes(baseball.predict(folder, network=server.network()))
-    shutil.rmtree(folder / "baseball" / "forecasts")
+    shutil.rmtree(folder / "kits/baseball" / "forecasts")
     baseball.update(folder, network=server.network())
     listed[-1].away.pitcher = None
     first = baseball.predict(folder, network=server.network())
@@ -179,24 +179,9 @@ def test_winter_raises_no_alarm_but_a_silent_summer_does(folder):
         assert baseball.update(folder, network=server.network()).imported.added == 1
         server.now = at("2032-03-27T14:00")
         opening_day = baseball.update(folder, network=server.network())
-        server.now = at("2032-03-28T14:00")
-        assert "stale_rows" in codes(baseball.update(folder, network=server.network()))  # that game is overdue
-    for quiet in (winter, opening_day):
-        assert "off_season" in codes(quiet) and not [one for one in quiet.findings if one.severity == "alarm"]
-
-
-@pytest.mark.parametrize(
-    ("first", "last", "expected"),
-    [
-        ("2031-09-28", "2031-12-31", True),
-        ("2031-11-02", "2032-04-07", True),
-        ("2031-11-02", "2032-05-01", False),
-        ("2031-08-01", "2031-12-31", False),
-        ("2030-11-02", "2031-12-31", False),
-    ],
-)
-def test_a_winter_runs_from_one_seasons_end_to_the_next_opening(first, last, expected):
-    assert in_one_winter(date.fromisoformat(first), date.fromisoformat(last)) == expected
+        server.now = at("2032-04-09T14:00")
+        assert "stale_rows" in codes(baseball.update(folder, network=server.network()))
+    assert not [one for quiet in (winter, opening_day) for one in quiet.findings if one.severity == "alarm"]
 
 
 def test_days_by_name():
@@ -247,7 +232,7 @@ def test_the_commands(folder, server, cli, tmp_path):
     assert "a day like" in cli("baseball", "predict", "30/06/2031", "--offline", "-C", folder, status=2).stderr
     assert "needs 100" in cli("baseball", "init", write_log(log, GAMES[:9]), "-C", tmp_path / "x", status=2).stderr
     assert not (tmp_path / "x").exists()
-    (folder / "baseball" / "games.parquet").write_bytes(b"PAR1")
+    (folder / "kits/baseball" / "games.parquet").write_bytes(b"PAR1")
     assert "from a backup" in cli("baseball", "update", "--offline", "-C", folder, status=2).stderr
 
 

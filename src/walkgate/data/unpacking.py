@@ -19,8 +19,11 @@ _PIECE = 1 << 20
 
 
 @contextmanager
-def unpacked(path: str) -> Iterator[tuple[Path, str]]:
-    """The file, and the ending that tells its format. Standard input, a pipe or a packed file gives a temporary one."""
+def unpacked(path: str, member: str | None = None) -> Iterator[tuple[Path, str]]:
+    """The file, and the ending that tells its format. Standard input, a pipe or a packed file gives a temporary one.
+
+    A zip must hold one file, unless `member` names one.
+    """
     file, ending = Path(path), Path(path).suffix.lower()
     if path != "-" and file.is_file() and ending not in (*_COMPRESSED, ".zip"):
         yield file, ending
@@ -29,16 +32,16 @@ def unpacked(path: str) -> Iterator[tuple[Path, str]]:
         if ending in _COMPRESSED:
             source, name = stack.enter_context(importlib.import_module(_COMPRESSED[ending]).open(file)), file.stem
         elif ending == ".zip":
-            source, name = stack.enter_context(_only_member(file))
+            source, name = stack.enter_context(_zipped(file, member))
         else:
             source, name = sys.stdin.buffer if path == "-" else stack.enter_context(file.open("rb")), path
         copy = stack.enter_context(scratch_file())
         with copy.open("wb") as target:
-            target.writelines(pieces(source, path, file.stat().st_size if name != path else None))
+            target.writelines(_pieces(source, path, file.stat().st_size if name != path else None))
         yield copy, Path(name).suffix.lower()
 
 
-def pieces(source: IO[bytes], name: str, packed_size: int | None) -> Iterator[bytes]:
+def _pieces(source: IO[bytes], name: str, packed_size: int | None) -> Iterator[bytes]:
     """The content of `source`, unless it outgrows its packed size beyond any real table."""
     size = 0
     while piece := source.read(_PIECE):
@@ -51,16 +54,23 @@ def pieces(source: IO[bytes], name: str, packed_size: int | None) -> Iterator[by
         yield piece
 
 
-@contextmanager
-def _only_member(file: Path) -> Iterator[tuple[IO[bytes], str]]:
+def members(file: Path) -> list[str]:
+    """The files in a zip."""
     import zipfile
 
     with zipfile.ZipFile(file) as archive:
-        names = [name for name in archive.namelist() if not name.startswith("__MACOSX") and not name.endswith("/")]
-        if len(names) != 1:
-            raise InputError(f"{file} holds {len(names)} files, but a zipped table is one. Unpack it, and name one.")
-        with archive.open(names[0]) as member:
-            yield member, names[0]
+        return [name for name in archive.namelist() if not name.startswith("__MACOSX") and not name.endswith("/")]
+
+
+@contextmanager
+def _zipped(file: Path, member: str | None) -> Iterator[tuple[IO[bytes], str]]:
+    import zipfile
+
+    names = [member] if member else members(file)
+    if len(names) != 1:
+        raise InputError(f"{file} holds {len(names)} files, but a zipped table is one. Unpack it, and name one.")
+    with zipfile.ZipFile(file) as archive, archive.open(names[0]) as source:
+        yield source, names[0]
 
 
 @contextmanager

@@ -154,7 +154,7 @@ def audit(
     return Audit(
         verdict=verdict,
         reason=reason,
-        leakage=_leakage(random.estimate, group_holdout.estimate, validation.estimate, metric),
+        leakage=_leakage(random.estimate, group_holdout.estimate, validation, metric),
         rows=len(loaded.data),
         pending=len(loaded.data) - len(data) - void,
         void=void,
@@ -202,7 +202,8 @@ def _conclude(
     return "unclear", f"{scored}: it may have skill, or none. About {more:,} more rows would settle it.", more
 
 
-def _leakage(random: float, grouped: float, forward: float, metric: Metric) -> str:
+def _leakage(random: float, grouped: float, validation: Validation, metric: Metric) -> str:
+    forward = validation.estimate
     if math.isnan(random):
         return "There are too few rows to score a shuffled split."
     claim = f"A shuffled split would report {metric.title} {random:.3f}"
@@ -212,7 +213,8 @@ def _leakage(random: float, grouped: float, forward: float, metric: Metric) -> s
     causes = "from training on neighbouring and later rows"
     if random - 0.002 > grouped > forward:
         causes = f"{random - grouped:.3f} from rows of one group on both sides, {grouped - forward:.3f} from later rows"
-    return f"{claim}. {share:.0%} of that edge over chance is leakage that production will not have ({causes})."
+    doubt = " The gap is within the walk-forward interval, so it may be luck." * (random <= validation.high)
+    return f"{claim}. {share:.0%} of that edge over chance is leakage that production will not have ({causes}).{doubt}"
 
 
 def _baselines(

@@ -160,6 +160,8 @@ def explain(evidence: Evidence, champion: str, challenger: str) -> str:
     if evidence.verdict == "promote":
         how = f"against the judge its lower bound, {evidence.judged_low:+.5f}," if evidence.by_judge else "that"
         return f"{challenger} beats {champion}: {figures(evidence)}, and {how} clears {needed}."
+    if evidence.verdict == "keep" and not evidence.high < evidence.min_effect:
+        return f"{champion} stays: on none of {evidence.rows:,} rows does the loss of {challenger} differ by {needed}."
     if evidence.verdict == "keep":
         return f"{champion} stays: for {challenger} {figures(evidence)}, so it does not reach {needed}."
     wait = f" About {evidence.more_rows:,} more rows would decide." if evidence.more_rows else ""

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from functools import cache
 from typing import Any
 
 from walkgate.core.errors import InputError, shown, unknown
@@ -20,15 +21,19 @@ _BUILT_IN = {
 _ENTRY_POINTS = "walkgate.models"
 
 
+@cache
+def _registered() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=_ENTRY_POINTS)}
+
+
 def _find(model: Any) -> Any:
     if not isinstance(model, str):
         return model
     path = _BUILT_IN.get(model, model)
     if "." not in path and ":" not in path:
-        from importlib.metadata import entry_points
-
-        named = {point.name: point.value for point in entry_points(group=_ENTRY_POINTS)}
-        if model not in named:
+        if model not in (named := _registered()):
             raise unknown("model", model, [*_BUILT_IN, "blend", "column", *named], " (and it is no import path)")
         path = named[model]
     try:

@@ -11,6 +11,7 @@ from walkgate.core.durations import DAY, format_duration, parse_duration, to_dat
 from walkgate.core.errors import listed
 from walkgate.core.findings import Finding, finding
 from walkgate.core.hashing import checksum
+from walkgate.core.seasons import time_in_season
 from walkgate.evaluation.validation import Validation
 from walkgate.models.forecasts import Forecasts, is_finite
 from walkgate.models.registry import code_digest
@@ -123,23 +124,25 @@ def staleness(
     imports: Sequence[Import], rows: ProjectRows, config: Config, version: Version | None, now: datetime
 ) -> list[Finding]:
     """By the wall clock, since a stopped feed stops data time too."""
-    limit, found = parse_duration(config.alarms.stale_after, "stale_after"), []
-    rows_age, labels_age = (
-        to_instant(now) - max((one.at for one in imports if getattr(one, count)), default=imports[0].at)
+    settings, found = config.alarms, []
+    limit, max_age = parse_duration(settings.stale_after, "stale_after"), parse_duration(settings.max_age, "max_age")
+
+    def overdue(since: int, allowed: int) -> str | None:
+        is_late = time_in_season(since, to_instant(now), settings.off_season) > allowed
+        return format_duration(to_instant(now) - since) if is_late else None
+
+    added, labelled = (
+        max((one.at for one in imports if getattr(one, count)), default=imports[0].at)
         for count in ("added", "labelled")
     )
-    fix = "Check the job that exports and imports them. In an off-season, raise `stale_after` in [alarms]."
-    if rows_age > limit:
-        found.append(finding("stale_rows", f"No new row has been imported for {format_duration(rows_age)}.", fix))
-    if labels_age > limit + _usual_wait(rows):
-        found.append(finding("stale_labels", f"No new label has been imported for {format_duration(labels_age)}.", fix))
-    if version and (age := to_instant(now) - to_instant(version.manifest.created)) > parse_duration(
-        config.alarms.max_age, "max_age"
-    ):
-        message = f"Version {version.number} was fitted {format_duration(age)} ago."
-        found.append(
-            finding("champion_old", message, "Check that `walkgate retrain` runs, passes the floor and is not pinned.")
-        )
+    fix = "Check the job that exports and imports them. If none is due at this time of year, set `off_season` in [alarms]."
+    if age := overdue(added, limit):
+        found.append(finding("stale_rows", f"No new row has been imported for {age}.", fix))
+    if age := overdue(labelled, limit + _usual_wait(rows)):
+        found.append(finding("stale_labels", f"No new label has been imported for {age}.", fix))
+    if version and (age := overdue(to_instant(version.manifest.created), max_age)):
+        fix = "Check that `walkgate retrain` runs, passes the floor and is not pinned."
+        found.append(finding("champion_old", f"Version {version.number} was fitted {age} ago.", fix))
     return found
 
 

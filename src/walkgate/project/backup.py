@@ -18,7 +18,7 @@ from walkgate.store.database import Database, copy_tables
 from walkgate.store.home import Home
 from walkgate.store.location import with_keys, without_secrets
 
-_OWN_FILES = ("*.py", f"{FOLDER}/[0-9]*", "baseball/**/[!.]*")
+_OWN_FILES = ("*.py", f"{FOLDER}/[0-9]*", "kits/**/[!.]*")
 
 
 class Backup(Result, frozen=True):

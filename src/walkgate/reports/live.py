@@ -64,7 +64,7 @@ def _(skew: Skew) -> Iterator[Block]:
                 for one in skew.features
             ],
         )
-    yield Findings(skew.findings)
+    yield Findings(skew.findings) if skew.rows else Text(skew.findings[0].fix)
     for one in skew.features[:_CHARTED_FEATURES] if skew.rows else ():
         shown = [
             place

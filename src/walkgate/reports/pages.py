@@ -111,7 +111,11 @@ def _trial_chart(looks: list[tuple[datetime | None, TrialResult]]) -> Chart:
     return Chart(
         f"Trial {last.number}: {last.challenger} against {last.champion} ({'open' if last.open else last.verdict})",
         "The challenger wins once the whole band is above the dashed line, and loses once it is all below.",
-        [Series("gain", "line", [at for at, _ in looks], gain, low, high)],
+        [
+            Series("gain", "line", [at for at, _ in looks], gain, low, high)
+            if len({at for at, _ in looks}) > 1
+            else Series("gain", "points", [day(looks[-1][0])], gain[-1:], low[-1:], high[-1:])
+        ],
         "gain in loss",
         levels=[("min_effect", last.min_effect)],
         y_range=(-reach, reach),

@@ -29,7 +29,7 @@ def splits(validation: Validation, random: Estimate | None, group_holdout: Estim
     rows = [(name, figure(one.estimate), span(one.low, one.high)) for name, one in scores.items()]
     yield Table(("split", f">{metric.title}", ">95% interval"), rows)
     ends = [[getattr(one, end) for one in scores.values()] for end in ("estimate", "low", "high")]
-    meaning = "Only the last score is what production will see; what the others add to it is leakage."
+    meaning = "Only the last score is what production will see; what the others add, beyond its whiskers, is leakage."
     series = [Series(metric.title, "points", list(scores), *ends)]
     yield Chart("Shuffled against honest scores", meaning, series, metric.title, levels=[("chance", metric.chance)])
 
@@ -57,17 +57,20 @@ def folds(validation: Validation, floor: float | None = None) -> Iterator[Block]
         f"{validation.std:.3f}. The worst fold scored {validation.worst:.3f}: expect production to look like this."
     )
     named = {f"fold {number}": fold for number, fold in enumerate(validation.folds, 1) if fold.train_start}
-    stretches = {
-        "trained": ("train_start", "train_end"),
-        "tested": ("test_start", "test_end"),
-        "purged": ("train_end", "test_start"),
-    }
+
+    def stretch(name: str, *ends: str) -> Series:
+        shown = {title: fold for title, fold in named.items() if name != "purged" or fold.purged_rows}
+        return Series(
+            name, "spans", (), list(shown), *([getattr(fold, end) for fold in shown.values()] for end in ends)
+        )
+
     yield Chart(
         "The folds in time",
-        "Each fold trains on the past and is tested on what came next. Rows between them are purged, or there were none.",
+        "Each fold trains on the past and is tested on what came next. Rows whose outcome was not yet known are purged.",
         [
-            Series(name, "spans", (), list(named), *([getattr(fold, end) for fold in named.values()] for end in ends))
-            for name, ends in stretches.items()
+            stretch("trained", "train_start", "train_end"),
+            stretch("tested", "test_start", "test_end"),
+            stretch("purged", "train_end", "test_start"),
         ],
     )
     yield Chart(

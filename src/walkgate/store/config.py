@@ -13,6 +13,7 @@ from msgspec import Meta
 from walkgate.core.atomic import replacing
 from walkgate.core.durations import parse_duration
 from walkgate.core.errors import InputError, unknown
+from walkgate.core.seasons import OffSeason, check_off_season
 from walkgate.data.roles import Roles
 from walkgate.models.recipe import Recipe
 from walkgate.store import location
@@ -39,6 +40,7 @@ class PromotionSettings(msgspec.Struct, frozen=True):
 class AlarmSettings(msgspec.Struct, frozen=True):
     stale_after: str = "3d"
     max_age: str = "30d"
+    off_season: OffSeason | None = None
 
 
 class GateSettings(msgspec.Struct, frozen=True):
@@ -135,6 +137,7 @@ def parse_config(text: str) -> Config:
     if not recipes:
         raise InputError(f'{CONFIG} has no recipe. Add a table [recipes.default] with model = "lightgbm".')
     sections: dict[str, Any] = {name: _section(name, tables.get(name, {}), kind) for name, kind in _SECTIONS.items()}
+    check_off_season(sections["alarms"].off_season)
     return Config(data=Roles.of(tables.get("data", {})), recipes=recipes, **sections)
 
 
@@ -195,6 +198,7 @@ ROLES
 [alarms]
 # stale_after = "3d"      # without new rows, or new labels
 # max_age = "30d"         # of the version that serves
+# off_season = ["10-01", "03-31"]   # days that count for neither; unset, every day counts
 
 [gate]
 # threshold = 0.5         # a signal passes at this probability or more

@@ -21,7 +21,8 @@ loss = {{ {_LOSS} }}
 min_effect = 0.0005
 
 [alarms]
-stale_after = "6d"   # longer than the All-Star break. In winter, only `baseball update` knows that no game is due
+stale_after = "6d"   # longer than the All-Star break
+off_season = ["09-28", "04-01"]
 
 # The champion. To try other parameters, copy this table under a new name and add: params = {{ command = 0.3 }}
 [recipes.heuristic]

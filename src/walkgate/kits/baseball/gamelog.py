@@ -12,7 +12,7 @@ import polars as pl
 from walkgate.core.errors import InputError, WalkgateError, listed
 from walkgate.data.files import matching
 from walkgate.data.table import Table
-from walkgate.data.unpacking import as_utf8, unpacked
+from walkgate.data.unpacking import as_utf8, members, unpacked
 from walkgate.kits.baseball.games import BOX, SIDES, as_games
 from walkgate.kits.baseball.teams import FRANCHISES
 
@@ -28,6 +28,7 @@ FIELDS = {
 }  # fmt: skip
 """Numbered from 1, as Retrosheet does. A side's outs are the other side's putouts."""
 
+_LOG_NAME = "[gG][lL][0-9][0-9][0-9][0-9].*"
 _NUMBERS = {"0": 1, "1": 1, "2": 2, "3": 3, "A": 1, "B": 2}
 _SEVEN_INNING_DOUBLEHEADERS = date(2020, 8, 1), date(2021, 12, 31)
 _AS_PUBLISHED = "Use the file as Retrosheet publishes it, such as gl2023.txt or gl2023.zip."
@@ -35,7 +36,7 @@ _AS_PUBLISHED = "Use the file as Retrosheet publishes it, such as gl2023.txt or 
 
 def read_game_logs(paths: Paths) -> pl.DataFrame:
     """The games in files, packed or not, in folders or in globs, in date order. A game that is given twice counts once."""
-    logs = [_games(_read(path)) for path in _expanded(paths)]
+    logs = [_games(table) for path in _expanded(paths) for table in _read(path)]
     if not logs:
         raise InputError(f"No game log was given. {_AS_PUBLISHED}")
     games = pl.concat(logs).unique().sort("date", "game")
@@ -49,7 +50,7 @@ def _expanded(paths: Paths) -> Iterator[str]:
         for found in matching(os.fspath(path)):
             if not Path(found).is_dir():
                 yield found
-            elif logs := sorted(Path(found).glob("[gG][lL][0-9][0-9][0-9][0-9].*")):
+            elif logs := sorted(Path(found).glob(_LOG_NAME)):
                 yield from map(str, logs)
             else:
                 raise InputError(
@@ -57,14 +58,17 @@ def _expanded(paths: Paths) -> Iterator[str]:
                 )
 
 
-def _read(path: str) -> Table:
+def _read(path: str) -> Iterator[Table]:
     try:
-        with (
-            unpacked(path) as (file, _),
-            as_utf8(file, path) as text,
-            text.open(encoding="utf-8-sig", newline="") as lines,
-        ):
-            return _table(lines.readlines(), path)
+        zipped = members(Path(path)) if path.lower().endswith(".zip") else []
+        for member in [name for name in zipped if Path(name).match(_LOG_NAME)] or [""]:
+            name = f"{member} in {path}" if member else path
+            with (
+                unpacked(path, member) as (file, _),
+                as_utf8(file, name) as text,
+                text.open(encoding="utf-8-sig", newline="") as lines,
+            ):
+                yield _table(lines.readlines(), name)
     except (WalkgateError, MemoryError):
         raise
     except Exception as error:  # each decompressor has error types of its own

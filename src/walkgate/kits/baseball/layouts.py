@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from walkgate.kits.baseball import GAME_PATH, SLATE_PATH
+from walkgate.kits.baseball.places import GAME_PATH, SLATE_PATH
 from walkgate.kits.baseball.results import Backtest, Forecast, Game, Rival, Slate, Update
 from walkgate.kits.baseball.teams import short_name, team_name
 from walkgate.reports.document import (

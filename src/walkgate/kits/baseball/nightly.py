@@ -5,12 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from walkgate.core.atomic import replacing
 from walkgate.core.errors import InputError
 from walkgate.core.findings import Finding, worst_first
 from walkgate.core.results import Progress, quiet
 from walkgate.kits.baseball.config import FIRST_CONFIG
-from walkgate.kits.baseball.days import ONE_DAY, as_day, baseball_day, in_one_winter
+from walkgate.kits.baseball.days import ONE_DAY, as_day, baseball_day
 from walkgate.kits.baseball.features import game_table
 from walkgate.kits.baseball.fetching import catch_up, feed_findings, unmatched_starters
 from walkgate.kits.baseball.gamelog import Paths, read_game_logs
@@ -21,12 +20,10 @@ from walkgate.kits.baseball.store import Store
 from walkgate.kits.feeds.client import Network
 from walkgate.project.project import Clock, Place, Project, wall_clock
 from walkgate.project.results import Imported
-from walkgate.store.config import CONFIG
+from walkgate.store.config import CONFIG, write_config
 from walkgate.store.home import holds_project
 
 _LEAST_GAMES = 100
-_STALENESS = ("stale_rows", "stale_labels", "champion_old")
-_QUIET_FOR = 5 * ONE_DAY
 
 
 def init(folder: Place, gamelogs: Paths, *, clock: Clock = wall_clock, progress: Progress = quiet) -> Update:
@@ -39,8 +36,7 @@ def init(folder: Place, gamelogs: Paths, *, clock: Clock = wall_clock, progress:
     if (played := games.filter(FINAL).height) < _LEAST_GAMES:
         raise InputError(f"The logs have {played} results, but a project needs {_LEAST_GAMES}. Give whole seasons.")
     if not (folder / CONFIG).exists():
-        with replacing(folder / CONFIG) as draft:
-            draft.write_text(FIRST_CONFIG, encoding="utf-8")
+        write_config(folder, FIRST_CONFIG)
     # The database comes last, so that an init that was cut short can simply be run again.
     Store(folder).save_games(games)
     project = Project.create(folder, _results(games), clock=clock, progress=progress)
@@ -86,9 +82,6 @@ def update(
     starters = unmatched_starters(fresh, unmatched)
     found += feed_findings(fresh, starters, fetched.unknown_teams)
     names = [*sorted(fetched.unknown_teams), *starters]
-    if not offline and _is_off_season(games, today):
-        message = f"No game has been due since {last_result(games)}, so this update raises no alarm about staleness."
-        found.append(Finding("off_season", "note", message, "Until games resume, ignore those of `walkgate status`."))
     return _retrained(project, games, project.add(_results(games)), fresh.height, names, found)
 
 
@@ -98,24 +91,11 @@ def _results(games: pl.DataFrame) -> pl.DataFrame:
     return game_table(played)
 
 
-def _is_off_season(games: pl.DataFrame, today: date) -> bool:
-    """The feed answers, and lists nothing that should have a result by now."""
-    latest = last_result(games)
-    overdue = games.filter(pl.col("status").is_in(["scheduled", "live"]) & (pl.col("date") > latest))["date"] < today
-    return today - latest > _QUIET_FOR and in_one_winter(latest, today) and not overdue.any()
-
-
 def _retrained(
     project: Project, games: pl.DataFrame, imported: Imported, fetched: int, unmatched: list[str], found: list[Finding]
 ) -> Update:
     event, played = project.retrain(), games.filter(FINAL)
-    excused = _STALENESS if any(one.code == "off_season" for one in found) else ()
-    found = [
-        *found,
-        *missing_seasons(games),
-        *imported.findings,
-        *(one for one in event.findings if one.code not in excused),
-    ]
+    found = [*found, *missing_seasons(games), *imported.findings, *event.findings]
     return Update(
         played.height, str(last_result(games)), fetched, tuple(unmatched), imported, event, worst_first(found)
     )

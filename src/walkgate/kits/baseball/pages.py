@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from walkgate.core.errors import InputError, shown
-from walkgate.kits.baseball import GAME_PATH, GAMES_FILE, SLATE_PATH
+from walkgate.kits.baseball.places import GAME_PATH, GAMES_FILE, SLATE_PATH
 from walkgate.reports.document import Block, Page
 
 if TYPE_CHECKING:

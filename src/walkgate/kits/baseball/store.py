@@ -1,4 +1,4 @@
-"""The kit's own files, in a project's `baseball` folder."""
+"""The kit's own files, in a project's `kits/baseball` folder."""
 
 import tomllib
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ import polars as pl
 from walkgate.core.atomic import replacing
 from walkgate.core.errors import InputError, StoreError, shown
 from walkgate.core.locks import alone
-from walkgate.kits.baseball import GAMES_FILE
 from walkgate.kits.baseball.games import SCHEMA, last_result, seasons_of
 from walkgate.kits.baseball.linking import Linked, link
+from walkgate.kits.baseball.places import GAMES_FILE
 from walkgate.kits.baseball.results import Forecast
 
 _WAIT = 30
