@@ -11,7 +11,7 @@ def names(count, distinct, seed=0):
     return pl.Series(np.random.default_rng(seed).integers(0, distinct, count)).replace(0, None).cast(pl.String)
 
 
-@pytest.mark.parametrize("distinct", [1, 5, 3000])
+@pytest.mark.parametrize("distinct", [1, 5, 400, 3000])
 @pytest.mark.parametrize("in_runs", [False, True])
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
 def test_reading_each_value_once_is_reading_them_all(distinct, in_runs, dtype):

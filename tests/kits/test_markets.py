@@ -376,3 +376,11 @@ def test_the_close_does_not_depend_on_where_the_quotes_are_cut(season, monkeypat
     whole = markets.label(*season).table
     monkeypatch.setattr(closes, "_CACHED_ROWS", 777)
     assert markets.label(*season).table.equals(whole)
+
+
+@pytest.mark.parametrize("quotes", [QUOTES, "event,outcome,quoted_at,price g,A,18:55,0.55 g,B,18:55,0.45"])
+def test_quotes_are_not_taken_for_cents_because_the_trades_are(quotes):
+    trades = TRADES.replace("2.10", "40")
+    with pytest.raises(WalkgateError, match="Set `quote_format`"):
+        label(trades, quotes, odds_format="cents")
+    assert column("clv", trades, QUOTES.replace("1.80", "55").replace("2.10", "45"), odds_format="cents") == [0.15]

@@ -77,6 +77,7 @@ def test_a_column_has_one_format_unless_each_cell_shows_its_own():
     st.sampled_from(["proportional", "power", "shin"]),
     st.booleans(),
 )
+@example(["\udcff"], None, "none", False)  # a byte of a command line that is not UTF-8
 @example(["0.000000001/999999999"], None, "shin", True)
 @example(["999999999/0.000000001"], None, "shin", True)
 def test_any_input_gives_real_prices_or_our_error(prices, format, margin, against):

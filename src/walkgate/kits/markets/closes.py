@@ -19,7 +19,7 @@ from walkgate.kits.markets.trades import SELECTION
 
 _SERIES = ["event", "market", "book", "outcome"]
 _USUAL_TOTAL = 1.05
-_CACHED_ROWS = 1 << 17
+_CACHED_ROWS = 1 << 18
 """Quotes are sifted in pieces of this size first, since arrays of them all would cost more to make than to use."""
 
 
@@ -40,16 +40,23 @@ class Quotes:
         return newest.group_by("event").agg(pl.col("starts_at").min())
 
 
-def read_quotes(sheet: Sheet, odds_format: str | None) -> Quotes:
+def read_quotes(sheet: Sheet, quote_format: str | None, odds_format: str | None) -> Quotes:
+    """Without a format of their own, the quotes have that of the trades."""
     sheet.need("event", "quoted_at", "price")
     jobs: list[Callable[[], Any]] = [
-        lambda: read_prices(sheet.table, sheet.names["price"], odds_format),
+        lambda: read_prices(sheet.table, sheet.names["price"], quote_format or odds_format),
         lambda: sheet.filled("quoted_at", sheet.times("quoted_at")),
         lambda: sheet.filled("event", sheet.keys("event")),
         lambda: sheet.filled("book", sheet.keys("book", "book")),
         lambda: sheet.filled("outcome", sheet.keys("outcome", "yes")),
     ]
     prices, *columns = each(lambda job: job(), jobs)
+    # Any price could be in cents, so no cell would show that these are not.
+    if quote_format is None and odds_format == "cents" and (prices.implied < 0.1).sum() > prices.implied.count() / 2:
+        raise InputError(
+            f"The trades are in cents, but most prices in {sheet.table.name} are under 10, like decimal odds or a "
+            "contract's. Set `quote_format` to decimal, contract or cents."
+        )
     rows = pl.DataFrame([*columns, sheet.numbers("point"), sheet.times("starts_at"), prices.implied])
     return Quotes(sheet, rows, prices.is_contract)
 
@@ -61,17 +68,17 @@ def last_quotes(quotes: Quotes, starts: pl.DataFrame) -> pl.DataFrame:
     start = np.full(max(event.max(initial=0), traded.max()) + 1, -NEVER)
     start[traded] = starts["starts_at"].fill_null(-NEVER).to_numpy()
 
-    def candidates(first: int) -> Ints:
+    def candidates(first: int) -> pl.DataFrame:
         piece = rows.slice(first, _CACHED_ROWS)
-        time = piece["quoted_at"].to_numpy()
-        is_open = (time < start.take(event[first : first + _CACHED_ROWS])) & piece["implied"].is_not_null().to_numpy()
+        time, begins = piece["quoted_at"].to_numpy(), start.take(event[first : first + _CACHED_ROWS])
+        is_open = (time < begins) & piece["implied"].is_not_null().to_numpy()
         # A quote that was in play by its own start is no close, even if the start moved later.
         if "starts_at" in quotes.sheet:
             is_open &= time < piece["starts_at"].fill_null(NEVER).to_numpy()
-        return first + np.flatnonzero(is_open & _is_latest(np.where(is_open, time, -NEVER), numbered(piece, names)))
+        picked = np.flatnonzero(is_open & _is_latest(np.where(is_open, time, -NEVER), numbered(piece, names)))
+        return piece.drop("starts_at")[picked].hstack(pl.DataFrame({"row": first + picked, "start": begins[picked]}))
 
-    picked = np.concatenate(each(candidates, range(0, rows.height or 1, _CACHED_ROWS)))
-    last = rows.drop("starts_at")[picked].with_columns(row=picked, start=start[event[picked]])
+    last = pl.concat(each(candidates, range(0, rows.height or 1, _CACHED_ROWS)), rechunk=True)
     series = numbered(last, names)
     is_last = _is_latest(last["quoted_at"].to_numpy(), series)
     last = last if is_last.all() else last.filter(is_last)

@@ -24,7 +24,8 @@ def once_each(text: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Ser
         runs = np.arange(len(values), dtype=np.uint32).repeat(lengths.to_numpy())
         return once_each(values, read).gather(pl.Series(runs)).alias(text.name)
     # Looking names up in a list is twice as quick as making the list, and a sample usually holds them all.
-    names, codes = _coded(text, text.sample(min(len(text), _SAMPLE), with_replacement=True, seed=0))
+    sample = text.sample(min(len(text), _SAMPLE), with_replacement=True, seed=0)
+    names, codes = _coded(text, sample if sample.n_unique() < _SAMPLE / 2 else text)
     if codes.null_count() > text.null_count():
         rows = codes.is_null().arg_true()
         others = text.gather(rows)

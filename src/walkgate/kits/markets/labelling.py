@@ -12,7 +12,7 @@ from walkgate.core.parallel import each, meanwhile
 from walkgate.core.results import Progress, Result, quiet
 from walkgate.kits.handover import UTC_TIME, Clock, Place, RoleNames, hand_over, instant, one_of, wall_clock
 from walkgate.kits.markets import summary
-from walkgate.kits.markets.closes import Quotes, closing_lines, last_quotes, offered, read_quotes
+from walkgate.kits.markets.closes import closing_lines, last_quotes, offered, read_quotes
 from walkgate.kits.markets.codes import category, looked_up
 from walkgate.kits.markets.margin import METHODS
 from walkgate.kits.markets.settlement import RESULT, RESULTS, settle
@@ -95,13 +95,15 @@ def label(
     sources = {"trades": trades, "quotes": quotes, "results": results}
     placed, priced, ended = read_sheets(sources, columns, timezone, date_order, [segment] if segment else [])
     ended.need("event")
+    _check_starts(placed, priced, ended)
     segments = placed.table[segment] if segment else None
-    with meanwhile(lambda: read_quotes(priced, quote_format or odds_format)) as reading:
+    with meanwhile(lambda: read_quotes(priced, quote_format, odds_format)) as reading:
         rows = read_trades(placed, odds_format)
+        by_results, by_trades = _stated_starts(ended), _stated_starts(placed)
         quoted = reading().in_markets(market_of(priced, rows, "market" in placed))
 
     progress(f"finding the close of {rows.height:,} trades among {quoted.rows.height:,} quotes")
-    starts = _starts(rows, placed, quoted, ended)
+    starts = _starts(rows, [by_results, quoted.starts(), by_trades])
     last = last_quotes(quoted, starts)
     rows = looked_up(rows, starts, ["event"])
     with meanwhile(lambda: _with_clv(rows, closing_lines(last, quoted, book, margin, oldest), now)) as closing:
@@ -139,16 +141,18 @@ def label(
     )
 
 
-def _starts(rows: pl.DataFrame, placed: Sheet, quoted: Quotes, ended: Sheet) -> pl.DataFrame:
-    """Each traded event with a `group` number and its start: by the results, else the quotes, else the trades."""
-    if not any("starts_at" in sheet for sheet in (placed, quoted.sheet, ended)):
+def _check_starts(*sheets: Sheet) -> None:
+    if not any("starts_at" in sheet for sheet in sheets):
         raise InputError(
             "No table has a `starts_at` column, and without the start an in-play quote could pass for the close. "
             "Add it to the results, quotes or trades, or name yours: --column starts_at=NAME."
         )
-    known = pl.concat([_stated_starts(ended), quoted.starts(), _stated_starts(placed)]).unique("event", keep="first")
-    events = rows.select(pl.col("event").unique()).with_row_index("group").cast({"group": pl.Int64})
-    return events.join(known, on="event", how="left")
+
+
+def _starts(rows: pl.DataFrame, sources: list[pl.DataFrame]) -> pl.DataFrame:
+    """Each traded event with a `group` number, and its start by the first source that has one."""
+    events = rows["event"].unique().to_frame().with_row_index("group").cast({"group": pl.Int64})
+    return looked_up(events, pl.concat(sources).unique("event", keep="first"), ["event"])
 
 
 def _stated_starts(sheet: Sheet) -> pl.DataFrame:
