@@ -1,12 +1,14 @@
 """Reading bars: checked, sorted, finished, and placed on a grid that shows their gaps."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from walkgate.core.durations import NEVER, Duration, format_duration, parse_duration
 from walkgate.core.errors import InputError, listed
+from walkgate.core.parallel import each
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.table import Table, read_table
 from walkgate.data.times import as_instants
@@ -75,8 +77,9 @@ def read_bars(
     kept = rows.filter(finished)
     missing = 0 if market_closes else int((odd["step"] // length - 1).sum())
     place = (pl.col("opens") - pl.col("opens").min()) // length if missing else pl.int_range(pl.len())
-    kept = kept.with_columns(slot=place + pl.col("series") * _SLOTS_A_SYMBOL)
-    return Bars(kept, length, kept["series"].set_sorted().n_unique(), repeated, rows.height - kept.height, missing)
+    symbols = kept["series"].set_sorted().n_unique()
+    kept = kept.with_columns(slot=place + pl.col("series") * _SLOTS_A_SYMBOL if symbols > 1 else place)
+    return Bars(kept, length, symbols, repeated, rows.height - kept.height, missing)
 
 
 def _only(table: Table, names: tuple[str, ...], setting: str) -> str | None:
@@ -88,20 +91,28 @@ def _only(table: Table, names: tuple[str, ...], setting: str) -> str | None:
 
 def _prices(table: Table) -> list[pl.Series]:
     """A row without any price is a missing bar, as some vendors write one."""
-    prices = {name: as_number(table, name).fill_nan(None) for name in _PRICES}
-    for name, values in prices.items():
-        rule = "a price is a number above 0. Correct it, or remove the row."
-        table.refuse(name, ~values.is_between(0, NEVER, "none"), rule)
+    names = [*_PRICES, *(["volume"] if "volume" in table else [])]
+    prices = dict(zip(names, each(partial(_numbers, table), names), strict=True))
+    for name in _PRICES:
+        values = prices[name]
         if values.has_nulls():
-            others = pl.DataFrame(prices).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+            others = pl.DataFrame(prices).select(pl.any_horizontal(pl.col(_PRICES).is_not_null())).to_series()
             table.refuse(name, values.is_null() & others, "the bar has other prices. Fill it in, or remove the row.")
     for name in ("open", "close"):
         rule = "it must lie between the bar's low and high. Correct it, and check that no two columns are swapped."
         table.refuse(name, (prices[name] < prices["low"]) | (prices[name] > prices["high"]), rule)
-    if "volume" in table:
-        prices["volume"] = as_number(table, "volume").fill_nan(None)
-        table.refuse("volume", ~prices["volume"].is_between(0, 1e30), "a volume is a number from 0 up. Correct it.")
     return list(prices.values())
+
+
+def _numbers(table: Table, name: str) -> pl.Series:
+    values = as_number(table, name).fill_nan(None)
+    if name == "volume":
+        table.refuse(name, ~values.is_between(0, 1e30), "a volume is a number from 0 up. Correct it.")
+    else:
+        table.refuse(
+            name, ~values.is_between(0, NEVER, "none"), "a price is a number above 0. Correct it, or remove the row."
+        )
+    return values
 
 
 def _symbols(table: Table, column: str | None) -> list[pl.Expr | pl.Series]:

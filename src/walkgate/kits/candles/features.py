@@ -24,8 +24,8 @@ class Features:
     def __init__(self, bars: Bars) -> None:
         self._bars = bars
         self._slot, self._close = (bars.rows[name].to_numpy() for name in ("slot", "close"))
-        self._firsts = np.flatnonzero(bars.rows["series"].diff().fill_null(1).cast(pl.Boolean).to_numpy())
         self._breaks = np.concatenate([[0], np.flatnonzero(np.diff(self._slot) != 1) + 1])
+        self._firsts = self._breaks[bars.rows["series"].gather(self._breaks).is_first_distinct().to_numpy()]
 
     def jobs(self) -> dict[str, Callable[[], Floats] | None]:
         """What works out each feature, or None where these bars cannot give it."""
