@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from benchmarks.feeds import at_each_size, both
 from benchmarks.harness import Row, interleaved
+from benchmarks.sizes import at_each_size, both
 from walkgate.kits import candles
 
 

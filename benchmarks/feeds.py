@@ -3,13 +3,12 @@
 import json
 import os
 import shutil
-import tempfile
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.harness import ENVIRONMENT, WALKGATE, interleaved, peak_memory
+from benchmarks.harness import ENVIRONMENT
+from benchmarks.sizes import at_each_size, both
 from tests.kits.loopback import Loopback
 from walkgate.kits.feeds.binance import Binance
 from walkgate.kits.feeds.client import Network
@@ -17,24 +16,6 @@ from walkgate.kits.feeds.odds_api import KEY_VARIABLE, OddsApi
 from walkgate.kits.feeds.polymarket import Polymarket
 
 START, SPORT, A_REPLY = datetime(2024, 1, 1, tzinfo=UTC), "baseball_mlb", 200
-
-
-def both(name, arguments, call):
-    """A row of `at_each_size`: a command's seconds, its function's, and the command's peak memory."""
-    jobs = [call] if arguments is None else [call, peak_memory(WALKGATE, *arguments)]
-    seconds, results = interleaved(*jobs, repeats=1, warm_up=False)
-    return name, (None, seconds[0], None) if arguments is None else (seconds[1], seconds[0], results[1])
-
-
-def at_each_size(at_size):
-    """The table of `at_size(rows, folder)`, at the sizes of the core's commands."""
-    from benchmarks.commands import SIZES, Table  # not above, since tests import the kits' simulations
-
-    measured = []
-    for rows in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            measured.append(dict(at_size(rows, Path(folder))))
-    return Table(measured)
 
 
 def _games(names, **more):

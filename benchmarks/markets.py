@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from benchmarks.feeds import at_each_size, both
 from benchmarks.harness import Row, interleaved
+from benchmarks.sizes import at_each_size, both, called
 from walkgate.kits import markets
 
 BOOKS, SNAPSHOTS = 5, 10
@@ -137,8 +137,8 @@ def _at_size(rows, folder):
             ["markets", "odds", *prices, "--odds-format", "decimal", "--margin", margin],
             partial(markets.odds, prices, "decimal", margin=margin),
         )
-    yield both(
-        "`to_decimal`, a hundredth as many calls", None, lambda: [markets.to_decimal(one, "decimal") for one in prices]
+    yield called(
+        "`to_decimal`, a hundredth as many calls", lambda: [markets.to_decimal(one, "decimal") for one in prices]
     )
 
     home, games = rng.integers(0, 500, rows), folder / "games.csv"
