@@ -1,23 +1,15 @@
 """Every command of the core as a process, and its function in Python, at three sizes. There is no peer for most."""
 
-import tempfile
-from pathlib import Path
-
 import polars as pl
 
 import walkgate
+from benchmarks import sizes
 from benchmarks.audit import table
 from benchmarks.gate import NAMES
-from benchmarks.harness import WALKGATE, interleaved, peak_memory
+from tests import postgres
 
-SIZES = (2_000, 20_000, 200_000)
 ROLES = {"time": "at", "label": "won", "id": "id", "horizon": "1h", "value": "profit", "exclude": "old,new"}
 FLAGS = [part for role, column in ROLES.items() for part in (f"--{role}", column)]
-
-
-def _once(job):
-    (seconds,), (result,) = interleaved(job, repeats=1, warm_up=False)
-    return seconds, result
 
 
 def _at_size(rows, folder):
@@ -34,8 +26,7 @@ def _at_size(rows, folder):
         return walkgate.Project(by_call)
 
     def both(name, arguments, call):
-        seconds, peak = _once(peak_memory(WALKGATE, "-C", by_command, *arguments))
-        return name, (seconds, _once(call)[0], peak)
+        return sizes.both(name, ["-C", by_command, *arguments], call)
 
     sides = {"champion": "old", "challenger": "new"}
     yield both("`audit`", ["audit", file, *FLAGS], lambda: walkgate.audit(file, **ROLES))
@@ -80,37 +71,14 @@ def _at_size(rows, folder):
     yield both("`promote`", ["promote", "default", "--force"], lambda: project().promote("default", force=True))
     yield both("`report`", ["report", folder / "r.html"], lambda: walkgate.report(project(), folder / "r.html"))
     yield both("`replay --every 180d`", ["replay", "--every", "180d"], lambda: project().replay(every="180d"))
-    for name, call in {
-        "`check_lookahead`": lambda: walkgate.check_lookahead(
-            lambda rows: rows.with_columns(last=pl.col("won").shift(99)), whole, time="at", label="won"
-        ),
-        "`GroupHoldout`": lambda: list(walkgate.GroupHoldout(5, group="id").split(whole)),
-        "`simulate_trades`": lambda: walkgate.simulate_trades(rows // 45),
-    }.items():
-        yield name, (None, _once(call)[0], None)
+    if postgres.programs():
+        with postgres.Server() as server:
+            first, second = server.new_database(), server.new_database()
+            yield both("`move` to PostgreSQL", ["move", first], lambda: project().move(second))
+            yield both(
+                "`join`", ["join", first, "-C", folder / "c"], lambda: walkgate.Project.join(second, folder / "d")
+            )
 
 
 def run():
-    measured = []
-    for rows in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            measured.append(dict(_at_size(rows, Path(folder))))
-    yield Table(measured)
-
-
-class Table:
-    def __init__(self, measured):
-        self.measured = measured
-
-    def markdown(self):
-        def cell(process, call, peak):
-            return f"{call:.2f}" if process is None else f"{call:.2f} / {process:.2f} / {peak * 1024:.0f}"
-
-        head = f"\n| Python s / process s / peak MB | {' | '.join(f'{rows:,} rows' for rows in SIZES)} |\n|---|---|---|---|\n"
-        return (
-            head
-            + "\n".join(
-                f"| {name} | {' | '.join(cell(*one[name]) for one in self.measured)} |" for name in self.measured[0]
-            )
-            + "\n"
-        )
+    yield sizes.at_each_size(_at_size)

@@ -58,6 +58,12 @@ def interleaved(*jobs, repeats=5, warm_up=True):
     return [statistics.median(own[warm_up:]) for own in times], results
 
 
+def once(job):
+    """The job's seconds, and its result."""
+    (seconds,), (result,) = interleaved(job, repeats=1, warm_up=False)
+    return seconds, result
+
+
 def process(*command, cwd=None):
     """A job that runs a command and returns what it printed."""
 

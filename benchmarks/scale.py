@@ -1,6 +1,7 @@
 """What a row and a decision cost on each store, and fits in threads, in processes and on a cluster."""
 
 import itertools
+import math
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,10 +14,11 @@ import sqlalchemy as sa
 import walkgate
 from benchmarks.audit import table
 from benchmarks.gate import NAMES, trained_project
-from benchmarks.harness import Row, interleaved
+from benchmarks.harness import Row, interleaved, once
 from tests import postgres
 from tests.test_cluster import Cluster
 from walkgate.core.parallel import workers
+from walkgate.live.rotation import rotate
 from walkgate.live.shipping import Spool
 from walkgate.store import decisions, schema
 
@@ -24,9 +26,13 @@ ROWS, DECISIONS, BATCHES = 200_000, 20_000, 200_000
 ROLES = {"time": "at", "label": "won", "horizon": "1h"}
 
 
-def _once(job):
-    (seconds,), (result,) = interleaved(job, repeats=1, warm_up=False)
-    return seconds, result
+@walkgate.formula(slope=(0.1, 0, 1), shift=(0, -1, 1))
+def _row_by_row(columns, slope, shift):
+    return [1 / (1 + math.exp(-slope * value - shift)) for value in columns["x0"].tolist()]
+
+
+LOOPING = walkgate.Recipe(_row_by_row, ("x0",), tune=True)
+"""It holds the GIL, so threads cannot share its work."""
 
 
 def _stored_bytes(project, stored):
@@ -37,7 +43,7 @@ def _stored_bytes(project, stored):
 def _rows(projects):
     rows = table(ROWS, seed=3).with_columns(id=pl.int_range(ROWS) + 10**6)
     for name, project in projects.items():
-        seconds, _ = _once(lambda project=project: project.add(rows))
+        seconds, _ = once(lambda project=project: project.add(rows))
         size = _stored_bytes(project, schema.row_parts) / project.status().rows
         yield Row(f"`import`, a row, {name}", seconds / ROWS, note=f"{size:.0f} bytes stored")
     times, views = interleaved(*(project._view for project in projects.values()), repeats=3)
@@ -63,7 +69,7 @@ def _decisions(projects, reader):
     with shared._database.transaction(writes=True) as connection:
         connection.execute(schema.decision_batches.delete())
     (shared.folder / "shipped.json").unlink()
-    seconds, _ = _once(lambda: Spool(shared.folder).ship(shared._database))
+    seconds, _ = once(lambda: Spool(shared.folder).ship(shared._database))
     note = (
         f"{spooled:.0f} bytes in the journal, {_stored_bytes(shared, schema.decision_batches) / DECISIONS:.0f} shipped"
     )
@@ -72,7 +78,7 @@ def _decisions(projects, reader):
     assert counts == [DECISIONS] * 2
     for name, seconds in zip(projects, times, strict=True):
         yield Row(f"reading a live day, a decision, {name}", seconds / DECISIONS)
-    seconds, _ = _once(lambda: reader.log.rotate(2**62))
+    seconds, _ = once(lambda: rotate(reader.log, 2**62))
     note = f"{_stored_bytes(reader, schema.decision_archives) / DECISIONS:.0f} bytes archived"
     yield Row("archiving, a decision, PostgreSQL", seconds / DECISIONS, note=note)
 
@@ -82,9 +88,7 @@ def _batches(project):
     hosts = [walkgate.Project(project.folder)._database for _ in range(8)]
     work = [(host, list(itertools.islice(lines, 100))) for host in hosts]
     with ThreadPoolExecutor(len(hosts)) as pool:
-        seconds, _ = _once(
-            lambda: list(pool.map(lambda one: [decisions.add_batch(one[0], 0, b) for b in one[1]], work))
-        )
+        seconds, _ = once(lambda: list(pool.map(lambda one: [decisions.add_batch(one[0], 0, b) for b in one[1]], work)))
     yield Row("a small batch, from 8 connections at once", seconds / 800, note="wall time over batches")
     with database.transaction(writes=True) as connection:
         connection.exec_driver_sql(
@@ -119,6 +123,10 @@ def _fits(folder):
         }
         for title, job in (
             (f"`audit`, {ROWS:,} rows", lambda: walkgate.audit(rows, **ROLES)),
+            (
+                "`audit` of a tuned formula in plain Python",
+                lambda: walkgate.audit(table(20_000), model=LOOPING, **ROLES),
+            ),
             ("`replay`, 20,000 rows", lambda: project.replay(every=every)),
         ):
 
@@ -128,7 +136,7 @@ def _fits(folder):
                     return job().to_dict(), time.process_time() - start
 
             times, results = interleaved(
-                *(lambda way=way: timed(way) for way in ways.values()), repeats=1, warm_up=False
+                *(lambda way=way: timed(way) for way in ways.values()), repeats=3, warm_up=False
             )
             assert all(result == results[0][0] for result, _ in results)
             for name, seconds, (_, busy) in zip(ways, times, results, strict=True):

@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import statistics
 import subprocess
 import tempfile
 import threading
@@ -67,16 +68,28 @@ def _server(command, folder, cores="0"):
             subprocess.run(["kill", "--", f"-{server.pid}"], check=False)
 
 
-def _seconds_a_request(url, body, folder, seconds=5):
+def _seconds_a_request(url, body, folder, seconds=4):
     (folder / "load.lua").write_text(LUA.replace("BODY", json.dumps(body)))
     printed = process("taskset", "-c", "1", "wrk", "-t1", "-c16", f"-d{seconds}s", "-s", folder / "load.lua", url)()
     assert "Non-2xx" not in printed, printed
     return 1 / float(re.search(r"Requests/sec:\s+([\d.]+)", printed)[1])
 
 
-def _browse(url, stop):
-    while not stop.wait(0.6):
-        httpx.get(f"{url}/feed", timeout=60, trust_env=False)
+def _watched(url, signal, folder):
+    """With the live feed polled as the dashboard polls it."""
+
+    def browse():
+        while not stop.wait(0.6):
+            client.get(f"{url}/feed")
+
+    with httpx.Client(timeout=60, trust_env=False) as client:
+        client.get(f"{url}/feed")
+        stop, browsing = threading.Event(), threading.Thread(target=browse)
+        browsing.start()
+        seconds = _seconds_a_request(f"{url}/v1/decide", signal, folder)
+        stop.set()
+        browsing.join()
+    return seconds
 
 
 def run():
@@ -92,46 +105,29 @@ def run():
         with walkgate.Gate(project.folder) as gate:
             trees = gate.serving.scorer.version.model.predictor.state()["lightgbm"].count(b"Tree=")
         process(python, "-c", SAVE, "rows.parquet", trees, cwd=folder)()
-        with _server([WALKGATE, "serve"], project.folder) as url:
-            ours = _seconds_a_request(f"{url}/v1/decide", signal, folder)
-            browsing = threading.Thread(target=_browse, args=(url, stop := threading.Event()))
-            browsing.start()
-            watched = _seconds_a_request(f"{url}/v1/decide", signal, folder)
-            stop.set()
-            browsing.join()
-        for name, command, path, body, goal in (
-            (
-                "`mlflow models serve`",
-                [python.with_name("mlflow"), "models", "serve", "-m", "model", "--env-manager", "local"],
-                "invocations",
-                {"dataframe_records": [SIGNAL]},
-                "30x",
-            ),
-            (
-                "FastAPI and pandas",
-                [python.with_name("uvicorn"), "endpoint:app", "--no-access-log"],
-                "predict",
-                SIGNAL,
-                "20x",
-            ),
+        mlflow = [python.with_name("mlflow"), "models", "serve", "-m", "model", "--env-manager", "local"]
+        with (
+            _server([WALKGATE, "serve"], project.folder) as url,
+            _server(mlflow, folder) as mlflow_url,
+            _server([python.with_name("uvicorn"), "endpoint:app", "--no-access-log"], folder) as fastapi_url,
         ):
-            with _server(command, folder) as url:
-                theirs = _seconds_a_request(f"{url}/{path}", body, folder)
-            yield Row(
-                "`serve`, a logged request on one core",
-                ours,
-                theirs,
-                name,
-                goal,
-                f"{1 / ours:,.0f} against {1 / theirs:,.0f} a second",
-            )
-        yield Row(
-            "the same, with the live feed open on that core",
-            watched,
-            ours,
-            "no dashboard open",
-            note=f"{1 / watched:,.0f} a second",
-        )
+            turns = [
+                (
+                    _seconds_a_request(f"{url}/v1/decide", signal, folder),
+                    _watched(url, signal, folder),
+                    _seconds_a_request(f"{mlflow_url}/invocations", {"dataframe_records": [SIGNAL]}, folder),
+                    _seconds_a_request(f"{fastapi_url}/predict", SIGNAL, folder),
+                )
+                for _ in range(3)
+            ]
+        ours, watched, *peers = map(statistics.median, zip(*turns, strict=True))
+        for name, theirs, goal in zip(
+            ("`mlflow models serve`", "FastAPI and pandas"), peers, ("30x", "20x"), strict=True
+        ):
+            note = f"{1 / ours:,.0f} against {1 / theirs:,.0f} a second"
+            yield Row("`serve`, a logged request on one core", ours, theirs, name, goal, note)
+        note = f"{1 / watched:,.0f} a second"
+        yield Row("the same, with the live feed open on that core", watched, ours, "no dashboard open", note=note)
 
         with walkgate.Gate(project.folder) as gate:
             for number in range(1_000_000 - project.log.count()):

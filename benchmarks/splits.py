@@ -44,10 +44,14 @@ def _folds():
             "10x",
         ),
     ):
-        seconds, sizes = json.loads(
-            process(peer_python(peer, peer), "-c", _TIMED.format(imports=imports, splitter=theirs))()
-        )
-        (own_seconds,), (own_sizes,) = interleaved(lambda ours=ours: [len(train) for train, _ in ours.split(X)])
+        peers_turn, turns = process(peer_python(peer, peer), "-c", _TIMED.format(imports=imports, splitter=theirs)), []
+        for _ in range(3):  # the peer times itself, so that its start-up is left out
+            (own_seconds,), (own_sizes,) = interleaved(
+                lambda ours=ours: [len(train) for train, _ in ours.split(X)], repeats=1
+            )
+            seconds, sizes = json.loads(peers_turn())
+            turns.append((own_seconds, seconds))
+        own_seconds, seconds = np.median(turns, axis=0)
         note = f"training sets differ by at most {np.abs(np.subtract(sizes, own_sizes)).max()} rows"
         yield Row(f"{job}, a million rows", own_seconds, seconds, peer, goal, note)
 

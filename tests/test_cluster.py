@@ -140,8 +140,7 @@ def test_every_fit_is_a_workers_and_each_column_is_sent_once(cluster, monkeypatc
     sent, send = [], remote.Cluster._send
     monkeypatch.setattr(remote.Cluster, "_send", lambda *given: sent.append(given[2].tobytes()) or send(*given))
     monkeypatch.setattr(fitter, "_fit_model", None)
-    with workers(cluster=cluster.address):
-        audit(segments=True)
+    audit(segments=True, cluster=cluster.address)
     assert sum(TABLE["strong"][0].hex() in map(float.hex, memoryview(one).cast("d")) for one in sent) == 1
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+import walkgate
 from walkgate.cli import load_commands
 from walkgate.cli.app import app
 from walkgate.core.findings import SEVERITIES
@@ -44,6 +45,12 @@ def test_every_finding_is_documented_under_its_severity_and_raised_somewhere():
     }
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
     assert listed == SEVERITIES and all(f'"{code}"' in source for code in SEVERITIES)
+
+
+def test_the_public_names_are_those_that_the_manual_lists():
+    first_cells = re.findall(r"^\| ([^|]*)\|", TEXTS["python.md"], re.MULTILINE)
+    methods = {name for name in dir(walkgate.Project) if not name.startswith("_")} - {"imported", "listing"}
+    assert set(re.findall(r"`(\w+)\.?`", "".join(first_cells))) == {"walkgate", *walkgate.__all__, *methods}
 
 
 def test_every_command_and_setting_is_documented():

@@ -21,7 +21,6 @@ from tests.helpers import START, codes, configure, days, games, predictions, sta
 from tests.test_loop import sql
 from tests.test_store import posix, small_disk  # noqa: F401
 from walkgate import Gate, Project, WalkgateError
-from walkgate.live import log as logs
 
 TABLE = games(200, sport=["golf", "tennis", None] * 1000)
 NOON = START + timedelta(days=200, hours=12)
@@ -266,11 +265,42 @@ def test_a_rotation_that_crashes_neither_loses_nor_doubles(project, gate, monkey
         gate.decide(features, key="flips", at=NOON)
     before = logged(project)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(logs if step == "replacing" else logs.Path, step, lambda *_: 1 / 0)
+        patch.setattr(rotation if step == "replacing" else rotation.Path, step, lambda *_: 1 / 0)
         project.rotate()
     assert logged(project) == before
     project.rotate()
     assert logged(project) == before and {path.suffix for path in project.log.folder.iterdir()} == {".parquet"}
+
+
+def test_the_feed_shows_the_newest_decisions_across_days_and_archives(project, gate):
+    for number in range(900):
+        gate.decide((HIGH, LOW)[number % 2], key=number, at=NOON + timedelta(minutes=2 * number))
+    listing = project.listing(None, None, None)
+    for _ in ("live", "archived"):
+        assert [listing.feed(count) for count in (50, 700, 2000)] == [
+            listing.latest(count) for count in (50, 700, 2000)
+        ]
+        Project(project.folder, clock=lambda: NOON + timedelta(days=30)).rotate()
+
+
+@posix
+def test_an_open_gate_goes_on_in_a_forked_child(project):
+    code = f"""
+import os, signal, time, walkgate
+gate = walkgate.Gate({str(project.folder)!r})
+gate.decide({HIGH}, key="parent")
+if not os.fork():
+    signal.alarm(60)
+    print(flush=True)
+    while gate.decide({HIGH}, key="child").would_allow:
+        time.sleep(0.05)
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        configure(project, gate="threshold = 1.0")
+    assert process.returncode == 0 and {one.key for one in logged(project)} == {"parent", "child"}
 
 
 def test_decisions_are_filtered_exported_followed_and_backed_up(project, gate, cli, tmp_path):

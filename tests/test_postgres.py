@@ -13,7 +13,7 @@ from tests.postgres import QUOTED, free_port, server  # noqa: F401
 from tests.test_gate import HIGH, LOW, NOON, TABLE, fill, logged, soon, trained
 from walkgate import Gate, Project, WalkgateError
 from walkgate.live import gate as gates
-from walkgate.live import shipping
+from walkgate.live import rotation, shipping
 from walkgate.store import decisions
 from walkgate.store.location import without_secrets
 
@@ -180,7 +180,7 @@ def test_archives_are_read_by_every_host_and_travel_in_a_backup(first, second, t
 
 
 def test_a_batch_that_arrives_during_a_rotation_stays(first, second, monkeypatch):
-    store = second.log._store
+    store = rotation._store
 
     def meanwhile(*arguments):
         with Gate(first.folder) as gate:
@@ -189,7 +189,7 @@ def test_a_batch_that_arrives_during_a_rotation_stays(first, second, monkeypatch
 
     with Gate(first.folder) as gate:
         gate.decide(HIGH, key="early", at=NOON)
-    monkeypatch.setattr(second.log, "_store", meanwhile)
+    monkeypatch.setattr(rotation, "_store", meanwhile)
     assert second.rotate().archived == 1 and keys(second) == ["early", "late"]
 
 

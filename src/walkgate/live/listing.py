@@ -40,11 +40,6 @@ class Decisions(Result, frozen=True):
     exported: int | None = None
 
 
-class Rotation(Result, frozen=True):
-    days: int
-    archived: int
-
-
 class Listing:
     """The decisions that pass some filters."""
 
@@ -63,6 +58,7 @@ class Listing:
         if segment and not segment_name:
             raise InputError("The project has no `segment` role to filter by. Set it under [data].")
         self._log, self._segment_name, self._segment, self._since = log, segment_name, segment, since
+        self._is_filtered = bool(key or segment or answer or since)
         self._key = pl.col("key") == key if key else None
         self._wanted = (pl.col("would_allow") == (answer == "allow") if answer else pl.lit(True)) & (
             pl.col("at") >= (since or -(2**62))
@@ -74,7 +70,9 @@ class Listing:
                 yield self._log.day(day, paths, self._key).filter(self._wanted)
 
     def _whole(self, brief: pl.DataFrame) -> pl.DataFrame:
-        entries = self._log.with_features(brief)
+        return self._in_segment(self._log.with_features(brief))
+
+    def _in_segment(self, entries: pl.DataFrame) -> pl.DataFrame:
         signals = map(msgspec.json.decode, entries["features"]) if self._segment_name else [None] * entries.height
         segments = [
             text_value(signal.get(self._segment_name)) if isinstance(signal, dict) else None for signal in signals
@@ -95,11 +93,15 @@ class Listing:
                 break
         return pl.concat(parts[::-1])
 
-    def latest(self, limit: int, search: int | None = None) -> Decisions:
-        """The newest `limit`; with `search`, among about that many of the newest that pass the other filters."""
+    def feed(self, limit: int) -> Decisions:
+        """Like `latest`, but cheap enough to poll: a segment is looked for among recent decisions only."""
+        entries = self._newest(limit, _BATCH) if self._is_filtered else self._in_segment(self._log.last_written(limit))
+        return Decisions(tuple(_logged(entries)))
+
+    def latest(self, limit: int) -> Decisions:
         if limit < 0:
             raise InputError(f"`limit` is {limit}, but must be 0 or more. Correct it.")
-        return Decisions(tuple(_logged(self._newest(limit, search))))
+        return Decisions(tuple(_logged(self._newest(limit))))
 
     def export(self, path: Path) -> int:
         entries = self._newest(None).with_columns(pl.col("at").cast(pl.Datetime("us", "UTC")))

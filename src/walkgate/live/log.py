@@ -1,8 +1,7 @@
-"""Reading the decision log, with its live, shipped and archived parts as one; and archiving it."""
+"""Reading the decision log, with its live, shipped and archived parts as one."""
 
 import contextlib
 import hashlib
-import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -11,20 +10,17 @@ from pathlib import Path
 
 import polars as pl
 
-from walkgate.core.atomic import replacing
 from walkgate.core.durations import DAY
-from walkgate.core.errors import BusyError, StoreError
-from walkgate.core.hashing import checksum
+from walkgate.core.errors import StoreError
 from walkgate.live.entries import BRIEF, SCHEMA, no_entries, once
-from walkgate.live.journal import FOLDER, day_files, day_name, set_aside
+from walkgate.live.journal import FOLDER, day_files, day_name
 from walkgate.live.parts import Part, Reader, is_parquet, state
-from walkgate.live.shipping import Spool
 from walkgate.store import decisions
-from walkgate.store.decisions import Archived, Shipped
+from walkgate.store.decisions import Archived
 from walkgate.store.home import Home
 
 _ATTEMPTS = 10
-_LOCK_SECONDS = 600
+LOCK_SECONDS = 600
 
 
 def is_archived(parts: list[Part]) -> bool:
@@ -35,15 +31,15 @@ class DecisionLog:
     """With `remember`, the live days are kept in memory, less their features, and only new lines are read."""
 
     def __init__(self, project: Path, home: Home | None = None) -> None:
-        self.folder, self.remember, self._home = project / FOLDER, False, home or Home(project)
-        self._reader = Reader(self._home)
+        self.folder, self.remember, self.home = project / FOLDER, False, home or Home(project)
+        self.reader = Reader(self.home)
         self._whole: dict[int, tuple[object, pl.DataFrame]] = {}
 
     def files(self, day: int | None = None) -> dict[int, list[Part]]:
         """By day since 1970, oldest part first: what the store holds, then this host's files."""
         # Lines leave this host only once the store has them, so in this order none falls between the two looks.
         local, by_day = day_files(self.folder, day), defaultdict[int, list[Part]](list)
-        for part in decisions.parts(self._home.database, day):
+        for part in decisions.parts(self.home.database, day):
             by_day[part.day].append(part)
         return {number: [*by_day[number], *local.get(number, ())] for number in sorted({*by_day, *local})}
 
@@ -64,14 +60,14 @@ class DecisionLog:
         """The whole entries, in time order, for some that `day` gave."""
         found = [SCHEMA.to_frame()]
         for (day,), part in entries.group_by(pl.col("at") // DAY):
-            found.append(self._steadily(day, self._parts_of(day), partial(self._with_ids, part["id"])))
+            found.append(self._steadily(day, self.parts_of(day), partial(self._with_ids, part["id"])))
         order = entries.select("id").with_row_index("place")
         return pl.concat(found).join(order, on="id").unique("id").sort("at", "place").drop("place")
 
     def _with_ids(self, ids: pl.Series, parts: list[Part]) -> pl.DataFrame:
         wanted, found = pl.col("id").is_in(ids.implode()), SCHEMA.to_frame()
         for part in reversed(parts):
-            for piece in self._reader.newest_pieces(part, wanted):
+            for piece in self.reader.newest_pieces(part, wanted):
                 found = pl.concat([found, piece])
                 if found["id"].n_unique() >= len(ids):
                     return found
@@ -82,7 +78,7 @@ class DecisionLog:
         for _ in range(_ATTEMPTS):
             try:
                 entries = read(parts)
-                if is_archived(parts) or self._parts_of(day) == parts:
+                if is_archived(parts) or self.parts_of(day) == parts:
                     return entries
             except FileNotFoundError:
                 pass
@@ -90,26 +86,24 @@ class DecisionLog:
                 raise StoreError(
                     f"Cannot read the decisions of {day_name(day)}: {error}. Restore that day's file."
                 ) from None
-            parts = self._parts_of(day)
+            parts = self.parts_of(day)
         raise StoreError(f"The decisions of {day_name(day)} kept moving while they were read. Run this again.")
 
-    def _parts_of(self, day: int) -> list[Part]:
+    def parts_of(self, day: int) -> list[Part]:
         return self.files(day).get(day, [])
 
     def _brief(self, day: int, keep: pl.Expr, parts: list[Part]) -> pl.DataFrame:
         if is_archived(parts):
             self._whole.pop(day, None)
-            self._reader.forget(day)
-            return next(self._reader.pieces(parts[0], BRIEF, keep))
+            self.reader.forget(day)
+            return next(self.reader.pieces(parts[0], BRIEF, keep))
         if not self.remember:
             return once(
-                pl.concat(
-                    [no_entries(), *(piece for part in parts for piece in self._reader.pieces(part, BRIEF, keep))]
-                )
+                pl.concat([no_entries(), *(piece for part in parts for piece in self.reader.pieces(part, BRIEF, keep))])
             )
         states = list(map(state, parts))
         if day not in self._whole or self._whole[day][0] != states:
-            self._whole[day] = states, once(pl.concat([no_entries(), *map(self._reader.remembered, parts)]))
+            self._whole[day] = states, once(pl.concat([no_entries(), *map(self.reader.remembered, parts)]))
         return self._whole[day][1].filter(keep)
 
     def days(self, *, newest_first: bool = False) -> Iterator[pl.DataFrame]:
@@ -118,6 +112,18 @@ class DecisionLog:
         for day, paths in reversed(files) if newest_first else files:
             if (entries := self.day(day, paths)).height:
                 yield entries
+
+    def last_written(self, count: int) -> pl.DataFrame:
+        """So many whole entries from the ends of the newest days, in time order, at a cost that the log's size leaves alone."""
+        found = SCHEMA.to_frame()
+        for day, parts in reversed(self.files().items()):
+            found = once(pl.concat([self._steadily(day, parts, partial(self._ends, count)), found]))
+            if found.height >= count:
+                break
+        return found.tail(count)
+
+    def _ends(self, count: int, parts: list[Part]) -> pl.DataFrame:
+        return pl.concat([SCHEMA.to_frame(), *(self.reader.end(part, count) for part in parts)])
 
     def first(self) -> int | None:
         """The time of the first decision."""
@@ -129,7 +135,7 @@ class DecisionLog:
 
     def _earliest(self, day: int, parts: list[Part]) -> pl.DataFrame:
         if is_archived(parts):
-            return self._reader.scan(parts[0]).head(1).collect()
+            return self.reader.scan(parts[0]).head(1).collect()
         return self._brief(day, pl.lit(True), parts)
 
     def count(self) -> int:
@@ -138,76 +144,11 @@ class DecisionLog:
                 if isinstance(parts[0], Archived):
                     return parts[0].entries
                 with contextlib.suppress(OSError, pl.exceptions.PolarsError):
-                    return int(self._reader.scan(parts[0]).select(pl.len()).collect().item())
+                    return int(self.reader.scan(parts[0]).select(pl.len()).collect().item())
             return self.day(day, parts).height
 
         return sum(of_day(day, parts) for day, parts in self.files().items())
 
     def unmoved(self) -> AbstractContextManager[None]:
         """Keeps any other rotation or backup waiting, on every host. Writers go on."""
-        return self._home.alone("rotation", _LOCK_SECONDS)
-
-    def rotate(self, before: int) -> tuple[int, int]:
-        """Archive each day that ended before an instant. Returns the days, and the entries now in their archives.
-
-        With a shared store this host's lines are shipped too. An archive that is not where new ones go is moved there.
-        """
-        Spool(self._home.folder).ship(self._home.database, _LOCK_SECONDS)
-        elsewhere = self._archives_elsewhere()
-        due = [
-            day
-            for day, parts in self.files().items()
-            if ((day + 1) * DAY <= before and not is_archived(parts))
-            or (elsewhere and any(isinstance(part, Path) and is_parquet(part) for part in parts))
-        ]
-        if not due:
-            return 0, 0
-        with self.unmoved():
-            for draft in self.folder.glob(".*.draft"):
-                draft.unlink()
-            return len(due), sum(map(self._archive, due))
-
-    def _archives_elsewhere(self) -> bool:
-        return self._home.database.shared or self._home.location.archive is not None
-
-    def _archive(self, day: int) -> int:
-        """A crash at any step leaves every entry in some part, and readers drop doubles."""
-        live, database = self.folder / f"{day_name(day)}.log", self._home.database
-        set_aside(live)
-        settled = [part for part in self._parts_of(day) if part != live]
-        # Batches may arrive meanwhile, and only those that were read may be removed.
-        numbers, pieces = [], [SCHEMA.to_frame()]
-        for part in settled:
-            if isinstance(part, Shipped):
-                numbers = decisions.batch_numbers(database, day)
-                pieces += self._reader.batches(numbers, list(SCHEMA))
-            else:
-                pieces += self._reader.pieces(part, list(SCHEMA), pl.lit(True))
-        entries, earlier = once(pl.concat(pieces)), [part for part in settled if isinstance(part, Archived)]
-        kept = None
-        if earlier or numbers or self._archives_elsewhere():
-            self._store(day, entries, earlier, numbers)
-        else:
-            with replacing(kept := live.with_suffix(".parquet")) as draft:
-                entries.write_parquet(draft, compression="zstd")
-        for part in settled:
-            if isinstance(part, Path) and part != kept:
-                part.unlink()
-        return entries.height
-
-    def _store(self, day: int, entries: pl.DataFrame, earlier: list[Archived], numbers: list[int]) -> None:
-        """Put a day at the archive URL or, without one, in the database, in place of what it was made from."""
-        entries.write_parquet(written := io.BytesIO(), compression="zstd")
-        content, archives = written.getvalue(), self._reader.archives
-        digest = checksum(content)
-        part = Archived(day, f"{day_name(day)}.{digest[:16]}.parquet", digest, entries.height)
-        if archives.url:
-            archives.write(part.name, content)
-        with self._home.database.transaction(writes=True) as connection:
-            if decisions.archived(connection, day) != earlier:  # the lock was lost in a restart
-                raise BusyError(f"Another host archived {day_name(day)} at the same moment. Run this again.")
-            decisions.set_archive(connection, part, None if archives.url else content)
-            decisions.remove_batches(connection, numbers)
-        for old in earlier:
-            if old != part:
-                archives.discard(old.name)
+        return self.home.alone("rotation", LOCK_SECONDS)

@@ -71,6 +71,16 @@ class Reader:
         else:
             yield from (parse(lines, list(SCHEMA), keep) for lines in read_backwards(part))
 
+    def end(self, part: Part, count: int) -> pl.DataFrame:
+        """At least its last `count` whole entries."""
+        if is_parquet(part):
+            return self.scan(part).tail(count).collect()
+        found = SCHEMA.to_frame()
+        for piece in self.newest_pieces(part, pl.lit(True)):
+            if (found := pl.concat([piece, found])).height >= count:
+                break
+        return found
+
     def remembered(self, part: Part) -> pl.DataFrame:
         """Its entries less their features, reading only those that are new since the last call."""
         if isinstance(part, Shipped):

@@ -10,6 +10,7 @@ from walkgate.core.errors import InputError
 from walkgate.core.locks import alone
 from walkgate.core.results import Result
 from walkgate.live.log import DecisionLog
+from walkgate.live.rotation import rotate
 from walkgate.store import documents, schema
 from walkgate.store.config import CONFIG, DATABASE, config_text, read_config, read_location, write_config
 from walkgate.store.database import Database, copy_tables
@@ -61,7 +62,7 @@ def move(folder: Path, given: str | None) -> Moved:
     source.close()
     if local:
         (folder / DATABASE).replace(folder / f"{DATABASE}.moved")
-    DecisionLog(folder).rotate(-NEVER)  # no day is old enough, so this only sends on what the folder holds
+    rotate(DecisionLog(folder), -NEVER)  # no day is old enough, so this only sends on what the folder holds
     left = f"{DATABASE}.moved" if local else source.name
     return Moved(name, f"The project is now in {name}. {left} is no longer used; remove it when you are satisfied.")
 

@@ -12,8 +12,9 @@ from walkgate.core.results import Progress, quiet
 from walkgate.data.export import write_table
 from walkgate.data.times import instants_of
 from walkgate.evaluation.ablate import MIN_GAIN, Ablation, ablate_rows, column_names
-from walkgate.live.listing import Decisions, Listing, LoggedDecision, Rotation
+from walkgate.live.listing import Decisions, Listing, LoggedDecision
 from walkgate.live.log import DecisionLog
+from walkgate.live.rotation import Rotation, rotate
 from walkgate.live.skew import Skew
 from walkgate.live.verdict import Verdict
 from walkgate.models.fitter import Fitter
@@ -176,7 +177,7 @@ class Project:
 
     def rotate(self) -> Rotation:
         """Archive the decisions that are over 7 days old, while bots go on writing."""
-        return Rotation(*self.log.rotate(to_instant(self._clock()) - _LIVE_FOR))
+        return rotate(self.log, to_instant(self._clock()) - _LIVE_FOR)
 
     def backup(self, path: Place) -> Backup:
         """Write the whole project to one zip file; safe while it is in use."""

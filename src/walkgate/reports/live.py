@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from walkgate.live.feature_skew import SegmentSkew
-from walkgate.live.listing import Decisions, LoggedDecision, Rotation
+from walkgate.live.listing import Decisions, LoggedDecision
+from walkgate.live.rotation import Rotation
 from walkgate.live.skew import Skew
 from walkgate.live.verdict import Slice, ValueVerdict, Verdict
 from walkgate.reports.document import (

@@ -35,7 +35,7 @@ from walkgate.stats.scores import METRICS
 
 Query = Mapping[str, str]
 
-_FEED_ROWS, _FEED_SEARCH = 50, 20_000
+_FEED_ROWS = 50
 _SHOWN_EVENTS, _CHARTED_TRIALS = 60, 6
 
 
@@ -153,7 +153,7 @@ def _trials(project: Project, query: Query) -> Iterator[Block]:
 
 def _decisions(project: Project, query: Query) -> Iterator[Block]:
     listing = project.listing(query.get("key") or None, query.get("segment") or None, query.get("answer") or None)
-    for block in blocks_of(listing.latest(_FEED_ROWS, _FEED_SEARCH)):
+    for block in blocks_of(listing.feed(_FEED_ROWS)):
         yield Table(block.columns, block.rows[::-1]) if isinstance(block, Table) else block
 
 
