@@ -21,6 +21,7 @@ from tests.helpers import START, codes, configure, days, games, predictions, sta
 from tests.test_loop import sql
 from tests.test_store import posix, small_disk  # noqa: F401
 from walkgate import Gate, Project, WalkgateError
+from walkgate.live import rotation
 
 TABLE = games(200, sport=["golf", "tennis", None] * 1000)
 NOON = START + timedelta(days=200, hours=12)
