@@ -46,7 +46,9 @@ def unescaped(text: pl.Series) -> pl.Series:
 
 def tidy_names(names: pl.Series) -> pl.Series:
     """Text without wide or styled letters, in which any run of spaces is one space."""
-    return unescaped(as_text(names)).str.normalize("NFKC").str.replace_all(r"\s+", " ")
+    text = unescaped(as_text(names))
+    is_plain = not text.str.contains(r"[^ -~]|  ").any()
+    return text if is_plain else text.str.normalize("NFKC").str.replace_all(r"\s+", " ")
 
 
 def refuse_rows(table: Table, column: str, rows: pl.Series, rule: str) -> None:
