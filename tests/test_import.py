@@ -205,3 +205,28 @@ def test_init_without_roles_proposes_them(tmp_path):
         match="--time placed_at --label won --known-at settled_at --id trade_id --group game_id --segment sport",
     ):
         Project.create(tmp_path, simulate_trades(20))
+
+
+@pytest.mark.parametrize("id", ["id", None])
+def test_a_glob_of_overlapping_exports_equals_importing_them_in_turn(tmp_path, id):
+    rows = games(40).with_columns(pl.col("won").cast(pl.String))
+    early = days(rows, 0, 30).with_columns(won=pl.when(pl.int_range(450) < 400).then("won"))
+    late = days(rows, 20, 40).with_columns(won=pl.Series([None, "void", *days(rows, 20, 40)["won"][2:]]))
+    early.write_csv(tmp_path / "export1.csv")
+    late.write_csv(tmp_path / "export2.csv")
+    in_turn, at_once = (start(tmp_path / name, days(rows, 0, 10), id=id) for name in ("in_turn", "at_once"))
+    in_turn.add(early), in_turn.add(late)
+    assert at_once.add(tmp_path / "export?.csv").rows == 600
+    assert in_turn._view().rows.data.digest() == at_once._view().rows.data.digest() and at_once.status().pending == 0
+    again = at_once.add(tmp_path / "export?.csv")
+    assert (again.added, again.updated) == (0, 0)
+
+
+def test_an_excluded_column_may_be_nested_and_predict_names_a_file_that_lacks_a_feature(tmp_path):
+    rows = games(40).with_columns(meta=pl.struct("weak", "noise"))
+    project = start(tmp_path / "project", rows, exclude=["meta", "good", "fair", "poor"])
+    project.retrain()
+    rows.drop("meta").write_csv(tmp_path / "day1.csv")
+    rows.drop("meta", "weak").write_csv(tmp_path / "day2.csv")
+    with pytest.raises(WalkgateError, match=r"day2\.csv lacks weak"):
+        project.predict(tmp_path / "day?.csv")

@@ -5,6 +5,7 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,6 +48,8 @@ def test_a_clean_file(tmp_path):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ", "),
+        CLEAN.replace(",Lyon", ', "Lyon"'),
+        CLEAN.replace("\n", ",\n").replace("won,", "won"),
         CLEAN.replace("\n8,", "\n8.0,"),
         CLEAN.replace("\n", ",\n") + ",,,,,\n\n",
         "My trades, exported\n\n" + CLEAN.replace("\n8", "\n\n8"),
@@ -62,6 +65,11 @@ def test_a_clean_file(tmp_path):
                 "{}/03/2026".format,
                 "3/{}/2026 12:00 AM".format,
                 "202603{}".format,
+                "202603{}00".format,
+                "202603{}0000".format,
+                "202603{}000000".format,
+                "202603{}T010000+0100".format,
+                "2026-03-{}T00Z".format,
                 "2026-03-{}T05:30:00+0530".format,
                 "2026/03/{} 00:00:00 UTC".format,
                 *(lambda day, zeros=zeros: f"{1773360000 + (day - 13) * 86400}{'0' * zeros}" for zeros in (0, 3, 6)),
@@ -115,6 +123,11 @@ def test_every_format_and_frame_gives_the_same_rows(tmp_path):
         (CLEAN.replace("\n8,", "\n007,"), {}, "Row 2 .*'007'.*other values"),
         (CLEAN.replace("Málaga", '5" disk'), {}, "quote without its partner.*line 2"),
         (CLEAN.replace("Lyon,0", '"Lyon,0'), {}, "quote without its partner.*line 3"),
+        (CLEAN.replace("9,2026-03-15,,", "9,2026-03-15,1,0,").replace("0,Lyon,", "Lyon,1,"), {}, "Row 3 .*more cells"),
+        (CLEAN.removesuffix(",Lyon,\n") + "12", {}, "Row 3 .*3 of the header's 5 cells"),
+        (CLEAN.replace("Málaga", '"two\nlines"').replace("Lyon,0", "0"), {}, "Row 2 .*4 of the header's 5 cells"),
+        (CLEAN + "id,at,price,team,won,game\n", {"exclude": "game"}, "Row 4 .*more cells"),
+        ("id,at,x,won\n1,202602301905,1,1\n", {}, "Row 1 .*'202602301905'"),
         (CLEAN.replace("team", "price"), {}, "price more than once"),
         (CLEAN, {"features": "price,won"}, "won cannot be a feature"),
         (CLEAN, {"exclude": "price,team"}, "No column is left"),
@@ -166,6 +179,35 @@ def test_a_glob_joins_headers_in_any_case_and_an_error_names_its_file(tmp_path):
     (tmp_path / "part3.csv").write_text(header + "10,soon,1,Lyon,1\n")
     with pytest.raises(WalkgateError, match=r"Row 1 of .*part3\.csv: 'at' holds 'soon'"):
         load(tmp_path / "part*.csv", Roles.of(SMALL))
+
+
+@pytest.mark.parametrize("team", ["São Paulo", "Köln", "✅"])
+def test_valid_utf8_is_never_read_as_another_encoding(tmp_path, team):
+    assert read(tmp_path, f"at,x,won\n1,{team},1", id=None).frame["x"].item() == team
+
+
+def test_a_comma_in_a_heading_and_an_error_in_a_spreadsheet(tmp_path):
+    assert read(tmp_path, "id;at;fee, usd;won\n1;2026-03-13;0,5;1\n").frame["fee, usd"].item() == 0.5
+    with xlsxwriter.Workbook(tmp_path / "rows.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["id", "at", "x", "won"])
+        sheet.write_row(1, 0, [1, "2026-03-13", 1])
+        sheet.write_formula(1, 3, "=1/0", value="#DIV/0!")
+    with pytest.raises(WalkgateError, match=r"Row 1 .*'won' holds '#DIV/0!'"):
+        load(tmp_path / "rows.xlsx", Roles.of(SMALL))
+
+
+def test_files_of_a_glob_that_differ_in_type_lose_nothing(tmp_path):
+    (tmp_path / "in" / "deep").mkdir(parents=True)
+    first = games(1, 1).with_columns(id=2**53 + 1)
+    first.write_parquet(tmp_path / "in" / "deep" / "a.parquet")
+    first.with_columns(pl.col("at").dt.replace_time_zone(None), id=7.0).write_parquet(tmp_path / "b.parquet")
+    with pytest.raises(WalkgateError, match="Set `timezone`"):
+        load(tmp_path / "**/*.parquet", Roles.of(SMALL))
+    assert load(tmp_path / "**/*.parquet", Roles.of(SMALL | {"timezone": "UTC"})).frame["id"].to_list() == [
+        "7",
+        str(2**53 + 1),
+    ]
 
 
 def test_without_roles_a_title_is_still_not_the_header(tmp_path):

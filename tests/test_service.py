@@ -92,9 +92,12 @@ def test_every_way_of_sending_a_signal_gets_the_same_answer_in_order(client):
 
     good = json.dumps(SIGNAL).encode()
     chunked = client.post("/v1/decide", content=iter([good[:9], good[9:]])).content
+    upgrade = request(good, "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk")
     pipeline = [
+        upgrade,
         request(good),
         request(b"{"),
+        upgrade,
         request(good),
         request(good + b" " * 70_000),
         request(good, "Connection: close"),
@@ -108,8 +111,8 @@ def test_every_way_of_sending_a_signal_gets_the_same_answer_in_order(client):
             replies += connection.recv(1000)
         connection.sendall(b"".join(pipeline))
         replies += b"".join(iter(lambda: connection.recv(1 << 16), b""))
-    assert re.findall(rb"HTTP/1.1 (\d+)", replies) == [b"200", b"200", b"400", b"200", b"200", b"200"]
-    assert replies.count(chunked) == 5
+    assert re.findall(rb"HTTP/1.1 (\d+)", replies) == [b"200"] * 3 + [b"400"] + [b"200"] * 4
+    assert replies.count(chunked) == 7
 
 
 def test_other_hosts_origins_paths_and_methods_are_refused(client):

@@ -187,11 +187,15 @@ def test_enforcing_is_refused_until_it_is_earned(project, cli):
 
 
 @pytest.mark.parametrize("remedy", ["none", "paper outcomes", "exploration"])
-def test_enforcing_leaves_only_survivors_unless_blocked_trades_have_outcomes(project, remedy):
+@pytest.mark.parametrize("are_listed", [False, True], ids=["left out", "pending"])
+def test_enforcing_leaves_only_survivors_unless_blocked_trades_have_outcomes(project, remedy, are_listed):
     configure(project, gate=f"explore = {0.3 * (remedy == 'exploration')}")
     project.mode("enforce", force=True)
     played = play(project, days(TABLE, 100, 300))
-    project.add((played if remedy == "paper outcomes" else played.filter("allow")).drop("allow", "would_allow"))
+    exported = played if remedy == "paper outcomes" else played.filter("allow")
+    if are_listed and remedy != "paper outcomes":
+        exported = played.with_columns(pl.when("allow").then(pl.col("won", "profit", "clv")))
+    project.add(exported.drop("allow", "would_allow"))
     verdict, truth = project.verdict(), -played.filter(~pl.col("would_allow"))["profit"].sum()
     assert ("survivors_only" in codes(verdict)) == ("survivors_only" in codes(project.status())) == (remedy == "none")
     if remedy == "none":
@@ -240,3 +244,32 @@ def test_a_time_that_is_none_is_answered_as_an_error(project, at):
             gate.decide({}, key="k", at=at).to_dict().items()
             >= {"allow": True, "reason": "error", "logged": True}.items()
         )
+
+
+def test_a_threshold_is_proved_by_its_own_decisions_and_a_gate_that_stops_paying_is_an_alarm(project):
+    project.add(play(project, days(TABLE, 100, 230)).drop("allow", "would_allow"))
+    config = (project.folder / "walkgate.toml").read_text()
+    configure(project, gate="threshold = 0.9")
+    with pytest.raises(WalkgateError, match="at the current threshold"):
+        project.mode("enforce")
+    (project.folder / "walkgate.toml").write_text(config)
+    assert not project.mode("enforce").forced and not project.status().findings
+    configure(project, gate="threshold = 0.9")
+    assert codes(project.status()) == {"unproven_champion"}
+    (project.folder / "walkgate.toml").write_text(config)
+
+    dearer = days(TABLE, 230, 300).with_columns(profit=pl.col("won") - pl.col("good") + 0.15)
+    project.add(play(project, dearer).drop("allow", "would_allow"))
+    verdict = project.verdict()
+    assert verdict.saved.estimate > 0 > verdict.lately.high and verdict.verdict == "stay_in_shadow"
+    assert "gate_losing" in codes(verdict) & codes(project.status())
+
+
+def test_a_key_and_a_category_are_spelled_as_the_import_spells_them(tmp_path):
+    table = TABLE.with_columns(id=pl.format("{}.0", pl.int_range(4500) + 10_000), home=pl.col("strong") > 0)
+    days(table, 0, 100).to_pandas().to_csv(tmp_path / "rows.csv", index=False)
+    project = start(tmp_path, tmp_path / "rows.csv", features=["home"], segment="home", value="profit")
+    project.retrain()
+    played = play(project, days(table, 100, 102), ["home"])
+    project.add(days(table, 100, 102))
+    assert played["would_allow"].equals(played["home"]) and project.verdict().matched == 30

@@ -21,7 +21,7 @@ _CODES: dict[Severity, str] = {
     "alarm": """
         nan_predictions floor_failed fit_failed version_damaged holdout_stalled identical_report stale_rows
         stale_labels champion_old live_score_low verdict_changed champion_uses_excluded code_changed
-        features_missing decisions_unlogged survivors_only far_future_row
+        features_missing decisions_unlogged survivors_only gate_losing far_future_row
     """,
 }
 SEVERITIES: dict[str, Severity] = {code: severity for severity, codes in _CODES.items() for code in codes.split()}

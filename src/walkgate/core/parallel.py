@@ -61,12 +61,12 @@ def each(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Out
     pool = ThreadPoolExecutor(min(len(todo), 2 * width() if is_remote() else width() + 1))
     try:
         started = [pool.submit(copy_context().run, function, item) for item in reversed(todo)]
-        return [_outcome(job) for job in started][::-1]
+        return [outcome_of(job) for job in started][::-1]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _outcome(job: Future[Outcome]) -> Outcome:
+def outcome_of(job: Future[Outcome]) -> Outcome:
     # In short waits: under Polars' signal handler, and on Windows, Ctrl-C does not end an endless one.
     while not job.done():
         wait([job], _WAKE_SECONDS)
@@ -81,7 +81,7 @@ def meanwhile(job: Callable[[], Outcome]) -> Iterator[Callable[[], Outcome]]:
         return
     pool = ThreadPoolExecutor(1)
     try:
-        yield functools.partial(_outcome, pool.submit(copy_context().run, job))
+        yield functools.partial(outcome_of, pool.submit(copy_context().run, job))
     finally:
         pool.shutdown(wait=False)
 
@@ -99,7 +99,7 @@ class Once(Generic[Outcome]):
                 own.set_result(make())
             except BaseException as error:
                 own.set_exception(error)
-        return _outcome(job)
+        return outcome_of(job)
 
 
 def afar(job: Callable[[], Outcome]) -> Outcome:

@@ -4,14 +4,16 @@ import hashlib
 import io
 import os
 import pickle
+import signal
+import sys
 import tempfile
 import threading
 import time
 import uuid
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,7 @@ from joblib.externals import loky
 
 from walkgate.core.errors import InputError, WalkgateError, shown
 from walkgate.core.extras import require
-from walkgate.core.parallel import Outcome, WorkersFailed, serially
+from walkgate.core.parallel import Outcome, WorkersFailed, outcome_of, serially
 
 CONNECT_SECONDS = 10.0
 NO_WORKER_SECONDS = 60.0
@@ -113,6 +115,19 @@ class _Workers(ABC):
         return outcome
 
 
+@contextmanager
+def _without_interrupts() -> Iterator[None]:
+    """Workers that start here inherit this, and leave Ctrl-C to their parent, which ends them."""
+    if sys.platform == "win32":
+        yield
+    else:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class Processes(_Workers):
     """joblib's worker processes, which map the arrays from files and so share one copy."""
 
@@ -129,7 +144,9 @@ class Processes(_Workers):
         return str(path)
 
     def _submit(self, job: bytes, arrays: dict[str, Any]) -> bytes:
-        return bytes(self._pool.submit(_execute, job, arrays).result())
+        with _without_interrupts():
+            future = self._pool.submit(_execute, job, arrays)
+        return bytes(outcome_of(future))
 
 
 class Cluster(_Workers):

@@ -18,8 +18,8 @@ def as_text(column: pl.Series) -> pl.Series:
     """Trimmed text with empty cells as nulls. A whole number has no decimal point."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise InputError(
-            f"The column {shown(column.name)} holds {column.dtype}, but a cell must be one number, text or time. "
-            "Unpack the column, or drop it."
+            f"The column {shown(column.name)} holds a {column.dtype.base_type()}, but a cell must be one number, text or time. "
+            "Unpack the column, or exclude it. From pandas, write JSON with orient='records'."
         )
     text = column.dt.to_string("iso") if column.dtype.is_temporal() else column.cast(pl.String)
     text = text.str.strip_chars()
@@ -28,7 +28,9 @@ def as_text(column: pl.Series) -> pl.Series:
         text = text.str.replace(WHOLE_NUMBER, "${1}")
     if (text.str.len_bytes() != text.str.len_chars()).any():
         text = text.str.normalize("NFC").str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
-    short = text.filter(text.str.len_bytes() <= max(map(len, EMPTY_WORDS))).unique()
+    short = text.filter(text.str.len_bytes() <= max(map(len, (*EMPTY_WORDS, *TRUTH_WORDS)))).unique()
+    if len(truths := short.filter(short.str.to_lowercase().is_in(list(TRUTH_WORDS)))):
+        text = text.replace(truths, truths.str.to_lowercase())
     empty = short.filter(short.str.to_lowercase().is_in(list(EMPTY_WORDS)))
     return _without(text, text.is_in(empty.implode())) if len(empty) else text
 

@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
-from walkgate.core.errors import InputError, listed, shown
+from walkgate.core.errors import InputError, listed
 from walkgate.data.limits import check_lines, check_width
+from walkgate.data.ragged import Header, check_widths, refuse_lone_quote, too_many_cells
 
 LARGE_BYTES = 256 << 20
 
@@ -21,20 +21,13 @@ _SPARE = "walkgate:spare"
 _USUAL_GAPS = ["NA", "N/A", "#N/A", "null", "NULL"]
 
 
-class _Header(NamedTuple):
-    lines_above: int
-    separator: str
-    columns: list[str]
-
-
 def read_delimited(file: Path, name: str, names: Sequence[str], texts: Collection[str] | None) -> pl.DataFrame:
     """`file` is UTF-8. If it is large and `texts` is given, the other columns' numbers are not kept as text."""
-    above, separator, columns = _header(file, name, names)
+    above, separator, columns = header = _header(file, name, names)
     check_lines(file, name)
     keys = [f"column_{place}" for place in range(len(columns))]
-    # A column without a name is a row index or padding.
     named = {key: column for key, column in zip(keys, columns, strict=True) if column}
-    # One spare column catches a row with too many cells, which would otherwise shift values in silence.
+    # A spare column shows whether rows that are wider than the header hold anything there.
     # The header is dropped only once all is read: a lazy slice would hide a malformed file.
     scan = pl.scan_csv(
         file.resolve(),
@@ -53,17 +46,22 @@ def read_delimited(file: Path, name: str, names: Sequence[str], texts: Collectio
             numbers = _numbers(scan, [key for key in named if named[key].casefold() not in spelled])
         cells = scan.drop(numbers).collect()[1:]
     except pl.exceptions.ComputeError:
-        _refuse_lone_quote(file, name, above)
+        refuse_lone_quote(file, name, header)
         raise
     if len(too_long := cells[_SPARE].arg_true()):
-        raise InputError(
-            f"Row {too_long[0] + 1} of {name} has more cells than the header's {len(columns)}. "
-            f"Put quotes around any value that contains {separator!r}, with no space before them."
-        )
-    return pl.DataFrame([(numbers[key] if key in numbers else cells[key]).alias(named[key]) for key in named])
+        raise too_many_cells(too_long[0] + 1, name, header)
+    check_widths(file, name, header)
+    return pl.DataFrame(
+        [(numbers[key] if key in numbers else _unquoted(cells[key])).alias(named[key]) for key in named]
+    )
 
 
-def _header(file: Path, name: str, names: Sequence[str]) -> _Header:
+def _unquoted(column: pl.Series) -> pl.Series:
+    """Polars keeps the quotes of a cell that has a space before them."""
+    return column.str.replace(r'^ +"(.*)" *$', "${1}") if column.str.starts_with(' "').any() else column
+
+
+def _header(file: Path, name: str, names: Sequence[str]) -> Header:
     with file.open("rb") as source:
         lines = (
             source.read(_START)
@@ -75,36 +73,26 @@ def _header(file: Path, name: str, names: Sequence[str]) -> _Header:
         raise InputError(f"{name} is empty. Export it again, with a header and its rows.")
     check_width(max(max(map(line.count, _SEPARATORS)) for line in lines), name)
     line = lines[above := _lines_above_header(lines, names)]
-    separator = csv.Sniffer().sniff(line, _SEPARATORS).delimiter if set(line) & set(_SEPARATORS) else ","
+    sniffer = csv.Sniffer()
+    sniffer.preferred = sorted(_SEPARATORS, key=line.count, reverse=True)
+    separator = sniffer.sniff(line, _SEPARATORS).delimiter if set(line) & set(_SEPARATORS) else ","
     # A quoted name may go on over several lines.
     rows = csv.reader((f"{line} " for line in lines[above:]), delimiter=separator, skipinitialspace=True)
     columns = [column.strip() for column in next(rows)]
     if twice := [column for column, count in Counter(columns).items() if column and count > 1]:
         raise InputError(f"The header of {name} has {listed(twice)} more than once. Give each column its own name.")
-    return _Header(above, separator, columns)
-
-
-def _refuse_lone_quote(file: Path, name: str, above: int) -> None:
-    with file.open(encoding="utf-8", errors="replace") as lines:
-        for number, line in enumerate(lines, 1):
-            if number > above and line.count('"') % 2:
-                raise InputError(
-                    f"{name} has a quote without its partner, perhaps in line {number}: {shown(line.strip())}. "
-                    'Close it, or write a quote inside a quoted value twice, like "5"" disk".'
-                )
+    return Header(above, separator, columns)
 
 
 def _lines_above_header(lines: list[str], names: Sequence[str]) -> int:
-    """The header is the line that names most of the expected columns; failing that, the first that is mostly filled."""
+    """The header is the first line that names most of the expected columns, or else the first that is mostly filled."""
     wanted = {name.strip().casefold() for name in names}
     cells = [
         [cell for part in re.split(f"[{_SEPARATORS}]", line.casefold()) if (cell := part.strip(' "'))] for line in lines
     ]
-    usual = sorted(len(own) for own in cells if own or not any(cells))
-    return max(
-        range(len(lines)),
-        key=lambda place: (len(wanted & set(cells[place])), len(cells[place]) > max(usual[len(usual) // 2] / 2, 1)),
-    )
+    named, widths = [len(wanted & set(own)) for own in cells], sorted(len(own) for own in cells if own) or [0]
+    least = max(widths[len(widths) // 2] / 2, 1)
+    return max(range(len(lines)), key=lambda place: (named[place] > max(named) / 2, len(cells[place]) > least))
 
 
 def _numbers(scan: pl.LazyFrame, keys: list[str]) -> dict[str, pl.Series]:

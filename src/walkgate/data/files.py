@@ -23,7 +23,7 @@ _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 def matching(pattern: str) -> list[str]:
     """One path, every path that a glob matches, or "-" for standard input."""
-    paths = [pattern] if pattern == "-" or Path(pattern).exists() else sorted(glob.glob(pattern))  # noqa: PTH207
+    paths = [pattern] if pattern == "-" or Path(pattern).exists() else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
     if not paths:
         raise InputError(f"There is no file {pattern!r}. Check the path, which is relative to the current folder.")
     return paths
@@ -63,14 +63,13 @@ def _read_sheet(file: Path, name: str, names: Sequence[str]) -> pl.DataFrame:
     with file.open("rb") as source, scratch_file() as text:
         sheet = require("python_calamine", "excel").load_workbook(source).get_sheet_by_index(0, load_merged_cells=False)
         with text.open("w", encoding="utf-8", newline="") as target:
-            csv.writer(target).writerows(
-                [
-                    int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
-                    for cell in row
-                ]
-                for row in sheet.iter_rows()
-            )
+            csv.writer(target).writerows(map(_as_typed, row) for row in sheet.iter_rows(preserve_errors=True))
         return read_delimited(text, name, names, None)
+
+
+def _as_typed(cell: object) -> object:
+    """A spreadsheet holds every number as a float, ids too."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
 
 
 def _read_json(file: Path, name: str) -> pl.DataFrame:

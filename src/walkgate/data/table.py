@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -17,14 +17,21 @@ FRAME = "the table"
 """The name of a table that came from no file."""
 
 
+class Part(NamedTuple):
+    """One file of a glob."""
+
+    name: str
+    rows_before: int
+    columns: list[str]
+
+
 @dataclass(frozen=True)
 class Table:
     frame: pl.DataFrame
     numbers: pl.Series
     """Each row's number, from 1, below the header."""
     name: str = FRAME
-    files: tuple[tuple[str, int], ...] = ()
-    """For a glob, each file and how many rows come before it."""
+    parts: tuple[Part, ...] = ()
 
     def __contains__(self, column: str) -> bool:
         return column in self.frame.columns
@@ -43,8 +50,11 @@ class Table:
         content = "is empty" if value is None else f"holds {shown(value if isinstance(value, str) else str(value))}"
         others = f" ({len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
         number = self.numbers[rows[0]]
-        name, before = next((file for file in reversed(self.files) if file[1] < number), (self.name, 0))
+        name, before, _ = next((part for part in reversed(self.parts) if part.rows_before < number), (self.name, 0, ()))
         raise InputError(f"Row {number - before} of {name}: {shown(column)} {content}{others}, but {rule}")
+
+    def take(self, rows: pl.Series) -> Self:
+        return replace(self, frame=self.frame.filter(rows), numbers=self.numbers.filter(rows))
 
     def spelled(self, names: Iterable[str]) -> Self:
         """With `names` in place of headers that differ from them only in case."""
@@ -62,15 +72,32 @@ def _respelled(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
 
 def _read_files(
     pattern: str, names: Sequence[str], texts: Collection[str] | None
-) -> tuple[pl.DataFrame, tuple[tuple[str, int], ...]]:
+) -> tuple[pl.DataFrame, tuple[Part, ...]]:
     paths = matching(pattern)
     if len(paths) == 1:
         return read_file(paths[0], names, texts), ()
     frames: list[pl.DataFrame] = []
     for path in paths:  # each in the first one's spelling, or `Won` in one file would be an empty `won`
-        frames.append(_respelled(read_file(path, names), {column for frame in frames for column in frame.columns}))
+        frames.append(
+            _respelled(
+                _respelled(read_file(path, names), {column for frame in frames for column in frame.columns}), names
+            )
+        )
     before = accumulate((frame.height for frame in frames), initial=0)
-    return pl.concat(frames, how="diagonal_relaxed"), tuple(zip(paths, before, strict=False))
+    return _joined(frames, pattern), tuple(map(Part, paths, before, (frame.columns for frame in frames)))
+
+
+def _joined(frames: list[pl.DataFrame], name: str) -> pl.DataFrame:
+    """A column whose type differs from file to file becomes text: a common type could round an id or drop a zone."""
+    kinds = {(column, kind) for frame in frames for column, kind in frame.schema.items() if kind != pl.Null}
+    mixed = {column for column, count in Counter(column for column, _ in kinds).items() if count > 1}
+    try:
+        texts = [frame.cast(dict.fromkeys(mixed & set(frame.columns), pl.String)) for frame in frames]
+        return pl.concat(texts, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"The files of {name} hold different kinds of value in {listed(sorted(mixed))}. Export them alike."
+        ) from None
 
 
 def read_table(
@@ -89,9 +116,9 @@ def read_table(
     if isinstance(source, Table):
         return source.spelled(names)
     if isinstance(source, str | os.PathLike):
-        (frame, files), name = _read_files(os.fspath(source), names, texts), os.fspath(source)
+        (frame, parts), name = _read_files(os.fspath(source), names, texts), os.fspath(source)
     else:
-        frame, files, name = from_frame(source, names), (), FRAME
+        frame, parts, name = from_frame(source, names), (), FRAME
     check_width(frame.width, name)
     if patterns := [
         column for column in frame.columns if column == "*" or (column.startswith("^") and column.endswith("$"))
@@ -109,7 +136,7 @@ def read_table(
     numbers = filled.arg_true() + 1
     if not len(numbers) and not may_be_empty:
         raise InputError(f"{name} is empty: it has no rows of data. Export it again, with a header and its rows.")
-    table = Table(frame if filled.all() else frame.filter(filled), numbers, name, files)
+    table = Table(frame if filled.all() else frame.filter(filled), numbers, name, parts)
     for column in table.frame.get_columns():
         if column.dtype == pl.String:
             rule = f"a cell may hold {MAX_CELL:,} bytes at most. Look for an unclosed quote, or drop the column."

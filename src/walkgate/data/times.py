@@ -13,6 +13,12 @@ from walkgate.data.values import EPOCH_SCALES
 _ZONE = r"(?i)(\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})"
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+_DIGITS_ONLY = {
+    (1900_01_01, 2299_12_31): "days",
+    (1990_01_01_00, 2099_12_31_23): "hours",
+    (1900_01_01_00_00, 2299_12_31_23_59): "minutes",
+    (1900_01_01_00_00_00, 2299_12_31_23_59_59): "seconds",
+}
 _EARLIEST, _LATEST = -8_520_336_000 * 10**6, 10_413_792_000 * 10**6  # the years 1700 and 2300
 _RULE = "a time looks like 2026-07-01, 2026-07-01T19:05:00Z or seconds since 1970. Correct the cell, or remove the row."
 
@@ -62,10 +68,13 @@ def _from_numbers(table: Table, column: str, timezone: str | None) -> pl.Series:
     numbers, stray = try_numbers(table[column])
     numbers = numbers.fill_nan(None)
     table.refuse(column, stray | (numbers.abs() > 9e18), _RULE)
-    if numbers.is_between(19000101, 22991231).all() and numbers.null_count() < len(numbers):
-        dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime("%Y%m%d", time_unit="us", strict=False)
-        table.refuse(column, dates.is_null() & numbers.is_not_null(), _RULE)
-        return _in_zone(table, column, dates, timezone)
+    for (least, most), layout in _DIGITS_ONLY.items():
+        if numbers.is_between(least, most).all() and numbers.count():
+            digits = numbers.cast(pl.Int64).cast(pl.String).str.pad_end(14, "0")
+            dates = digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+            if layout != "hours" or dates.count() > numbers.count() / 2:  # else they are seconds since 1970, after 2032
+                table.refuse(column, dates.is_null() & numbers.is_not_null(), _RULE)
+                return _in_zone(table, column, dates, timezone)
     if numbers.is_between(20_000, 80_000).all():
         rule = "that looks like a spreadsheet's serial number. Format the column as dates, and save it again."
         table.refuse(column, numbers.is_not_null(), rule)
@@ -75,6 +84,11 @@ def _from_numbers(table: Table, column: str, timezone: str | None) -> pl.Series:
 
 def _from_text(table: Table, column: str, timezone: str | None, date_order: str | None) -> pl.Series:
     text = as_text(table[column])
+    if text.str.contains(r"^\d{8}T|T\d\d(Z|$|[-+])").any():  # ISO 8601 may leave out its punctuation, or the minutes
+        text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)T", "${1}-${2}-${3}T").str.replace(
+            r"T(\d\d)(Z|$|[-+])", "T${1}:00${2}"
+        )
+        text = text.str.replace(r"T(\d\d)(\d\d)(\d\d)", "T${1}:${2}:${3}").str.replace(r"T(\d\d)(\d\d)", "T${1}:${2}")
     zoned = text.str.contains(_ZONE)
     iso = _iso(table, column, text, date_order)
     instants = (

@@ -2,6 +2,7 @@
 
 import importlib
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ MAX_GROWTH, ANY_GROWTH_BYTES = 200, 64 << 20
 """Past the second, a file may unpack to this many times its size. Real tables reach about 50."""
 
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_ENCODINGS = ("utf-8", "windows-1252", "utf-16le", "utf-16be")
+"""The first two are tried in turn; the others need a byte-order mark."""
 _PIECE = 1 << 20
 
 
@@ -28,6 +31,8 @@ def unpacked(path: str, member: str | None = None) -> Iterator[tuple[Path, str]]
     if path != "-" and file.is_file() and ending not in (*_COMPRESSED, ".zip"):
         yield file, ending
         return
+    if hasattr(signal, "siginterrupt"):  # Polars turns this off, and Ctrl-C would not end a wait for input
+        signal.siginterrupt(signal.SIGINT, True)
     with ExitStack() as stack:
         if ending in _COMPRESSED:
             source, name = stack.enter_context(importlib.import_module(_COMPRESSED[ending]).open(file)), file.stem
@@ -87,8 +92,8 @@ def as_utf8(file: Path, name: str) -> Iterator[Path]:
         # The encodings agree on ASCII, so only the first piece with anything else can tell them apart.
         while sample and sample.isascii():
             sample = source.read(_PIECE) + source.readline(_PIECE)
-    encoding = _encoding(sample, name) if sample else "utf_8"
-    if encoding == "utf_8" and start.count(b"\r") == start.count(b"\r\n"):
+    encoding = _encoding(sample, name) if sample else "utf-8"
+    if encoding == "utf-8" and start.count(b"\r") == start.count(b"\r\n"):
         yield file
         return
     with scratch_file() as copy:
@@ -98,9 +103,12 @@ def as_utf8(file: Path, name: str) -> Iterator[Path]:
 
 
 def _encoding(sample: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    whole = sample + b"\0" * (len(sample) % 2)  # a line of UTF-16 ends a byte after its line feed
-    if (match := from_bytes(whole, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()) is None:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
-    return match.encoding
+    # A sample may end inside a character: within a long line, or in UTF-16 a byte before the end of any.
+    whole = sample.rstrip(bytes(range(128, 256))) if len(sample) == 2 * _PIECE else sample
+    text = UnicodeDammit(whole + b"\0" * (len(whole) % 2), user_encodings=_ENCODINGS[:2])
+    if text.original_encoding not in _ENCODINGS or text.contains_replacement_characters:
+        fix = "Give an Excel or packed file by its path" if name == "-" else "Save it as CSV in UTF-8"
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. {fix}.")
+    return text.original_encoding

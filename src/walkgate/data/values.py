@@ -25,7 +25,8 @@ def text_value(value: Any) -> str | None:
         return str(int(value)) if isinstance(value, float) and value.is_integer() else text_value(str(value))
     text = unicodedata.normalize("NFC", value.strip()).replace("\N{NO-BREAK SPACE}", " ")
     text = re.sub(WHOLE_NUMBER, r"\1", text) if text.endswith(".0") else text
-    return None if text.lower() in EMPTY_WORDS else text
+    word = text.lower()
+    return None if word in EMPTY_WORDS else word if word in TRUTH_WORDS else text
 
 
 def number_value(value: Any) -> float:

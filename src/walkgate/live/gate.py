@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -94,7 +94,8 @@ class Gate:
             missing: tuple[str, ...] = ()
             instant = 0
             try:
-                name = key if type(key) is str and key.isascii() and key.strip() == key else text_value(key)
+                is_plain = type(key) is str and len(key) > 5 and key.isascii() and key.strip() == key and key[-2] != "."
+                name = cast(str, key) if is_plain else text_value(key)
                 instant = time.time_ns() // 1000 if at is None else _instant(at, serving.timezone)
                 if serving.scorer is None:
                     reason = "no_model"
@@ -135,9 +136,8 @@ class Gate:
 
     def decide_many(self, signals: Iterable[Mapping[str, Any]]) -> list[Decision]:
         """Answer each signal: a mapping with `key`, `features` and, if it is not now, `at`."""
-        return [
-            self.decide(signal.get("features", {}), key=signal.get("key"), at=signal.get("at")) for signal in signals
-        ]
+        given = (signal if hasattr(signal, "get") else {} for signal in signals)
+        return [self.decide(one.get("features", {}), key=one.get("key"), at=one.get("at")) for one in given]
 
     def refresh(self) -> None:
         """Look for a new version, mode or setting now, instead of within the second."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,8 +12,7 @@ from walkgate.core.arrays import Bools, Floats, Ints
 from walkgate.core.durations import DAY
 from walkgate.core.findings import Finding, finding
 from walkgate.data.dataset import Dataset
-from walkgate.live.log import DecisionLog
-from walkgate.live.outcomes import enforced_keys
+from walkgate.live.outcomes import EnforcedKeys
 from walkgate.stats.shadow import Shadow, Worth
 
 
@@ -32,10 +31,15 @@ class Matched:
     position: Ints
     decisions: pl.DataFrame
     weight: Floats
-    """0 for a trade that is no evidence."""
 
     def take(self, rows: Bools) -> Self:
         return type(self)(self.position[rows], self.decisions.filter(rows), self.weight[rows])
+
+    def evidence(self, settled: Bools, weeks: EnforcedKeys, found: list[Finding]) -> Self:
+        """Those of the `settled` trades that count, with their weights."""
+        kept = self.take(settled)
+        weight = _weights(kept.decisions, weeks, found)
+        return replace(kept, weight=weight).take(weight > 0)
 
     def shadow(self, trades: Trades, value: str) -> Shadow:
         blocked = ~self.decisions["would_allow"].to_numpy()
@@ -47,16 +51,14 @@ class Matched:
         return self.shadow(trades, value).worth(with_means=with_means) if len(self.position) else Worth()
 
 
-def evidence_weights(log: DecisionLog, decisions: pl.DataFrame, found: list[Finding]) -> Floats:
-    """While enforcing, blocked trades never happen. Paper outcomes or explored trades must stand in for them."""
+def _weights(decisions: pl.DataFrame, weeks: EnforcedKeys, found: list[Finding]) -> Floats:
+    """For trades with an outcome. While enforcing, blocked trades never happen: paper or explored ones must stand in."""
     weight, enforced = np.ones(decisions.height), (decisions["mode"] == "enforce").to_numpy()
-    if not enforced.any():
-        return weight
     stopped = enforced & ~decisions["allow"].to_numpy()
     at, share = decisions["at"].to_numpy(), decisions["explore"].to_numpy()
     # Week by week, or months of paper outcomes would hide that they have stopped.
     uncovered = np.zeros(len(at), dtype=bool)
-    for week, (allowed_keys, blocked_keys) in enforced_keys(log, int(at[enforced].min())).items():
+    for week, (allowed_keys, blocked_keys) in weeks.items():
         then = enforced & (at // (7 * DAY) == week)
         expected = min(np.count_nonzero(then & ~stopped) / max(allowed_keys, 1), 1) * blocked_keys
         if np.count_nonzero(then & stopped) < 0.8 * expected - 2 * math.sqrt(expected) * (then & stopped).any():

@@ -6,6 +6,8 @@ from walkgate.core.durations import DAY
 from walkgate.live.entries import BRIEF, SCHEMA
 from walkgate.live.log import DecisionLog
 
+EnforcedKeys = dict[int, tuple[int, int]]
+
 
 def last_decisions(log: DecisionLog, trades: pl.DataFrame, within: int) -> pl.DataFrame:
     """For each of `trades` (trade, key, time), the last decision for its key at or before its time, `within` a duration."""
@@ -23,11 +25,11 @@ def last_decisions(log: DecisionLog, trades: pl.DataFrame, within: int) -> pl.Da
     return pl.concat(found).unique("trade", keep="last").sort("trade")
 
 
-def enforced_keys(log: DecisionLog, since: int) -> dict[int, tuple[int, int]]:
+def enforced_keys(log: DecisionLog, since: int | None) -> EnforcedKeys:
     """By week since 1970, how many keys were allowed and how many blocked while enforcing; counted a day at a time."""
-    weeks: dict[int, tuple[int, int]] = {}
+    weeks: EnforcedKeys = {}
     for day, paths in log.files().items():
-        if (day + 1) * DAY > since:
+        if since is not None and (day + 1) * DAY > since:
             keys = log.day(day, paths, pl.col("mode") == "enforce").group_by("key").agg(pl.col("allow").any())["allow"]
             allowed, blocked = weeks.get(day // 7, (0, 0))
             weeks[day // 7] = allowed + int(keys.sum()), blocked + int((~keys).sum())

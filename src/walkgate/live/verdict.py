@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 from msgspec.structs import asdict
 
-from walkgate.core.arrays import Bools, Ints
-from walkgate.core.durations import DAY, to_datetime
+from walkgate.core.arrays import Ints
+from walkgate.core.durations import DAY, NEVER, format_duration, to_datetime
 from walkgate.core.findings import Finding, finding, worst_first
 from walkgate.core.results import Result
 from walkgate.data.dataset import Dataset
 from walkgate.live.log import DecisionLog
-from walkgate.live.matched import Matched, Trades, evidence_weights
-from walkgate.live.outcomes import last_decisions
+from walkgate.live.matched import Matched, Trades
+from walkgate.live.outcomes import EnforcedKeys, enforced_keys, last_decisions
 from walkgate.models.forecasts import Forecasts
 from walkgate.models.segments import segment_masks
 from walkgate.stats.intervals import Estimate
@@ -25,6 +25,7 @@ from walkgate.stats.shadow import GateVerdict, Worth
 from walkgate.store.ledger import Ledger
 
 _CURVE_POINTS = 200
+_SHORTEST_WINDOW = 30 * DAY
 _MONDAY = 4 * DAY
 
 
@@ -54,7 +55,9 @@ class ValueVerdict(Worth, frozen=True, kw_only=True):
     pending: int
     unmatched: int
     champion_verdict: GateVerdict
-    """On the decisions of the current champion's recipe alone."""
+    """On the decisions of the current champion's recipe alone, at the current threshold."""
+    lately: Slice | None = None
+    """A stretch up to now in which blocking clearly lost, whatever the total."""
     segments: tuple[Slice, ...] = ()
     versions: tuple[Slice, ...] = ()
     weeks: tuple[Slice, ...] = ()
@@ -75,7 +78,7 @@ class Verdict(ValueVerdict, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]
 
 
-def verdict(log: DecisionLog, trades: Trades, ledger: Ledger, within: int, output: int = 0) -> Verdict:
+def verdict(log: DecisionLog, trades: Trades, ledger: Ledger, within: int, output: int, threshold: float) -> Verdict:
     data = trades.data
     table = pl.DataFrame({"trade": np.arange(len(data)), "key": trades.key, "time": data.time})
     decisions, first = last_decisions(log, table, within), log.first()
@@ -85,26 +88,34 @@ def verdict(log: DecisionLog, trades: Trades, ledger: Ledger, within: int, outpu
         message = f"{int(seen.sum()):,} trades were decided by a version trained on them or on later rows, and count as unmatched."
         found.append(finding("seen_in_training", message, "Ask the gate before a trade is imported and trained on."))
     decisions = decisions.filter(~seen)
-    matched = Matched(decisions["trade"].to_numpy(), decisions, evidence_weights(log, decisions, found))
+    matched = Matched(decisions["trade"].to_numpy(), decisions, np.ones(decisions.height))
+    weeks = enforced_keys(log, decisions.filter(mode="enforce").select(pl.min("at")).item())
     total = 0 if first is None else int(np.count_nonzero(data.time >= first))
-    champion = ledger.champion.id if ledger.champion else None
-    values = tuple(_of_value(trades, name, matched, total, champion) for name in trades.values)
+    current = _under_current_terms(decisions, ledger.champion.id if ledger.champion else "", threshold)
+    values = tuple(_of_value(trades, name, matched, weeks, total, current, found) for name in trades.values)
     if values[0].verdict == "enforce" and values[0].champion_verdict != "enforce":
         found.append(unproven(ledger))
     validated = ledger.validated
     return Verdict(
         **asdict(values[0]),
         matched=decisions.height,
-        live_score=_live_score(data, matched.take(data.settled[matched.position] & (matched.weight > 0)), output),
+        live_score=_live_score(data, matched.evidence(data.settled[matched.position], weeks, []), output),
         validated_score=Estimate(validated.estimate, validated.low, validated.high) if validated else Estimate(),
         values=values,
         findings=worst_first(found),
     )
 
 
+def _under_current_terms(decisions: pl.DataFrame, recipe: str, threshold: float) -> pl.Expr:
+    """The champion's decisions since the last that today's threshold would have changed."""
+    changed = decisions.filter(pl.col("would_allow") != (pl.col("probability") >= threshold))
+    last: int = changed.select(pl.max("at").fill_null(-NEVER)).item()
+    return (pl.col("recipe") == recipe) & (pl.col("at") > last)
+
+
 def unproven(ledger: Ledger) -> Finding:
     name = ledger.champion.name if ledger.champion else "the candidate"
-    message = f"The decisions of {name}, the current recipe, have not themselves earned the verdict to enforce."
+    message = f"The decisions of {name}, at the current threshold, have not themselves earned the verdict to enforce."
     return finding(
         "unproven_champion", message, "Keep importing outcomes, and stay in or return to `mode shadow` meanwhile."
     )
@@ -120,7 +131,9 @@ def _live_score(data: Dataset, matched: Matched, output: int) -> Estimate:
     return Forecasts(rows, matched.position, one_fold, prediction, np.full(len(rows), rows.label.mean())).score()
 
 
-def _of_value(trades: Trades, name: str, matched: Matched, total: int, champion: str | None) -> ValueVerdict:
+def _of_value(
+    trades: Trades, name: str, matched: Matched, weeks: EnforcedKeys, total: int, current: pl.Expr, found: list[Finding]
+) -> ValueVerdict:
     void = trades.void[matched.position]
     settled = ~void & np.isfinite(trades.values[name][matched.position])
     counts: dict[str, Any] = {
@@ -130,20 +143,39 @@ def _of_value(trades: Trades, name: str, matched: Matched, total: int, champion:
         "pending": int((~void & ~settled).sum()),
         "unmatched": total - len(void),
     }
-    used = matched.take(settled & (matched.weight > 0))
+    used = matched.evidence(settled, weeks, found)
     worth = used.worth(trades, name, with_means=True)
-    own = used.take((used.decisions["recipe"] == (champion or "")).to_numpy()).worth(trades, name)
+    own = used.take(used.decisions.select(current).to_series().to_numpy()).worth(trades, name)
     result = ValueVerdict(
         **asdict(worth), value=name, reason=_reason(name, worth), champion_verdict=own.verdict, **counts
     )
-    return _with_details(result, trades, used) if worth.trades else result
+    if not worth.trades:
+        return result
+    if worth.verdict != "stay_in_shadow" and (lately := _losing_lately(trades, name, used)):
+        amount = _amount(Estimate(lately.saved, lately.low, lately.high))
+        reason = f"{_saved(name, worth)} But in the last {lately.name} it saved {amount}: the gate has stopped paying."
+        result = msgspec.structs.replace(
+            result, verdict="stay_in_shadow", reason=reason, lately=lately, more_trades=None
+        )
+    return _with_details(result, trades, used)
+
+
+def _losing_lately(trades: Trades, value: str, used: Matched) -> Slice | None:
+    """A gate that has stopped paying hides in its total, and the shift itself takes the total's bounds away."""
+    time, window = trades.data.time[used.position], _SHORTEST_WINDOW
+    while window < np.ptp(time):
+        worth = used.take(time > time.max() - window).worth(trades, value)
+        if worth.verdict == "stay_in_shadow" and worth.saved.high < 0:
+            return _slice(format_duration(window), worth)
+        window *= 2
+    return None
+
+
+def _slice(name: str, worth: Worth) -> Slice:
+    return Slice(name, worth.trades, worth.blocked, worth.saved.estimate, worth.saved.low, worth.saved.high)
 
 
 def _with_details(result: ValueVerdict, trades: Trades, used: Matched) -> ValueVerdict:
-    def bounded(name: str, rows: Bools) -> Slice:
-        worth = used.take(rows).worth(trades, result.value)
-        return Slice(name, worth.trades, worth.blocked, worth.saved.estimate, worth.saved.low, worth.saved.high)
-
     time, blocked = trades.data.time[used.position], ~used.decisions["would_allow"].to_numpy()
     saving, probability = (
         -trades.values[result.value][used.position] * used.weight,
@@ -167,7 +199,9 @@ def _with_details(result: ValueVerdict, trades: Trades, used: Matched) -> ValueV
     masks = {name: mask[used.position] for name, mask in segment_masks(trades.data).items()}
     return msgspec.structs.replace(
         result,
-        segments=tuple(bounded(name, mask) for name, mask in masks.items() if mask.any()),
+        segments=tuple(
+            _slice(name, used.take(mask).worth(trades, result.value)) for name, mask in masks.items() if mask.any()
+        ),
         versions=tuple(Slice(str(code), *rest) for code, *rest in by(used.decisions["version"].to_numpy())),
         weeks=tuple(
             Slice(str(to_datetime(code * 7 * DAY + _MONDAY).date()), *rest)
@@ -183,23 +217,24 @@ def _with_details(result: ValueVerdict, trades: Trades, used: Matched) -> ValueV
     )
 
 
+def _amount(one: Estimate) -> str:
+    return f"{one.estimate:+,.2f} ({f'{one.low:+,.2f} to {one.high:+,.2f}' if math.isfinite(one.low) else 'no bounds yet'})"
+
+
+def _saved(name: str, worth: Worth) -> str:
+    return (
+        f"Blocking {worth.blocked:,} of {worth.trades:,} trades would have saved {_amount(worth.saved)} in {name}, which is "
+        f"{_amount(worth.over_random)} beyond blocking as many at random."
+    )
+
+
 def _reason(name: str, worth: Worth) -> str:
     if not worth.trades:
         return f"No trade with a {name} has been matched to a decision yet. Run the gate, then import the outcomes."
-
-    def amount(one: Estimate) -> str:
-        return f"{one.estimate:+,.2f} ({f'{one.low:+,.2f} to {one.high:+,.2f}' if math.isfinite(one.low) else 'no bounds yet'})"
-
-    saved = (
-        f"Blocking {worth.blocked:,} of {worth.trades:,} trades would have saved {amount(worth.saved)} in {name}, which is "
-        f"{amount(worth.over_random)} beyond blocking as many at random."
+    waiting = (
+        f"About {worth.more_trades:,} more trades would decide." if worth.more_trades else "That is too close to call."
     )
-    if worth.verdict == "enforce":
-        return f"{saved} Both are clear of zero."
-    if worth.verdict == "stay_in_shadow":
-        return f"{saved} The gate does not pay."
-    return (
-        f"{saved} About {worth.more_trades:,} more trades would decide."
-        if worth.more_trades
-        else f"{saved} That is too close to call."
+    ending = {"enforce": "Both are clear of zero.", "stay_in_shadow": "The gate does not pay."}.get(
+        worth.verdict, waiting
     )
+    return f"{_saved(name, worth)} {ending}"

@@ -47,9 +47,7 @@ def live_findings(view: Snapshot, log: DecisionLog, now: datetime) -> list[Findi
             earned = verdict(view, log)
         except InputError:
             return [*found, verdicts.unproven(view.ledger)]
-        found += [one for one in earned.findings if one.code == "survivors_only"]
-        if earned.champion_verdict != "enforce" and view.enforcement.proven != getattr(
-            view.ledger.champion, "id", None
-        ):
+        found += [one for one in earned.findings if one.severity == "alarm"]
+        if earned.champion_verdict != "enforce" and not view.is_proven:
             found.append(verdicts.unproven(view.ledger))
     return found

@@ -1,5 +1,6 @@
 """Merging a table into the stored rows. Absent rows, absent columns and empty cells erase nothing."""
 
+import json
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -56,6 +57,8 @@ def merge(
     if clash := [name for name in table.frame.columns if name.startswith("walkgate:")]:
         raise InputError(f"The names {listed(clash)} are walkgate's own. Rename those columns.")
     new = _typed_like(table, stored, origin, roles, in_use)
+    if table.parts:
+        table, new = _once_across_files(table, new, origin)
     if roles.id:
         table[roles.id]
         check_ids(table, new, roles.id)
@@ -107,6 +110,19 @@ def merge(
     return Merged(changed, additions.height, updates.height, int((labelled & differs).sum()), corrected, found)
 
 
+def _once_across_files(table: Table, new: pl.DataFrame, origin: Origin) -> tuple[Table, pl.DataFrame]:
+    """Exports overlap. A row that a later file has too is one row, which that file updates."""
+    identity = pl.struct(pl.selectors.by_name([table[name].name for name in origin.identity]))
+    file = pl.Series([part.rows_before for part in table.parts]).search_sorted(table.numbers)
+    occurrence = new.select(pl.int_range(pl.len()).over(identity, file)).to_series().alias("walkgate:occurrence")
+    row, label = pl.struct(identity, occurrence), origin.roles.label
+    is_last = new.select(row.is_last_distinct()).to_series()
+    if label in new.columns:  # a void erases the label before it, and a pending row erases neither
+        new = new.with_columns(pl.when(pl.col(VOID) | pl.col(label).is_not_null()).then(pl.col(VOID)))
+    new = new.select(pl.all().forward_fill().over(row)).filter(is_last)
+    return table.take(is_last), new.with_columns(pl.selectors.by_name(VOID, require_all=False).fill_null(False))
+
+
 def _typed_like(
     table: Table, stored: pl.DataFrame | None, origin: Origin, roles: Roles, in_use: Collection[str]
 ) -> pl.DataFrame:
@@ -116,7 +132,9 @@ def _typed_like(
         if name in columns:
             continue
         before = stored[name] if stored is not None and name in stored.columns else pl.Series()
-        if before.null_count() == len(before):
+        if table[name].dtype.is_nested() and name not in in_use:
+            columns[name] = pl.Series(name, [json.dumps(cell, default=str) for cell in table[name].to_list()])
+        elif before.null_count() == len(before):
             columns[name] = as_feature(table, name, strict=name in in_use)
         elif before.dtype == pl.String:
             columns[name] = as_text(table[name])

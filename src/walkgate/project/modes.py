@@ -28,7 +28,11 @@ def _obstacles(view: Snapshot, log: DecisionLog) -> list[str]:
         obstacles.append(f"there is no verdict: {error}")
     if not (checked := skew(view, log)).clean:
         obstacles.append(f"the skew audit is not clean: {checked.reason}")
-    if not (view.ledger.validated and view.ledger.validated.beats_base_rate):
+    if view.ledger.validated is None:
+        obstacles.append(
+            "the champion was set by hand, and no retrain has validated it since. Lift any pin, and retrain."
+        )
+    elif not view.ledger.validated.beats_base_rate:
         obstacles.append("the champion's validated loss does not beat the base rate's.")
     return obstacles
 
@@ -48,7 +52,7 @@ def set_mode(view: Snapshot, log: DecisionLog, mode: str, force: bool, now: date
             raise InputError(
                 f"The gate has not earned enforcing: {numbered} Stay in shadow, or add --force, which is recorded."
             )
-        record = Enforcement("enforce", None if obstacles else view.ledger.champion.id)
+        record = Enforcement("enforce", None if obstacles else view.ledger.champion.id, view.threshold)
         reason = (
             f"The gate was forced to block, although: {numbered}"
             if obstacles

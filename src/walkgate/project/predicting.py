@@ -13,7 +13,7 @@ from walkgate.data.cells import as_number, as_text
 from walkgate.data.dataset import Column
 from walkgate.data.export import write_table
 from walkgate.data.load import to_column
-from walkgate.data.table import Table, read_table
+from walkgate.data.table import Part, Table, read_table
 from walkgate.evaluation.predictions import prediction_series
 from walkgate.models.encoder import Encoder
 from walkgate.models.forecasts import is_finite
@@ -23,11 +23,12 @@ from walkgate.project.snapshot import Snapshot
 
 def feature_columns(table: Table, encoder: Encoder) -> dict[str, Column]:
     """The encoder's features, each read as the kind that it was trained as."""
-    if absent := [name for name in encoder.names if name not in table]:
-        raise InputError(
-            f"{table.name} lacks {listed(absent)}, which the model was trained on. Add each column; "
-            "leave its cells empty where a value is really unknown."
-        )
+    for part in table.parts or [Part(table.name, 0, table.frame.columns)]:
+        if absent := [name for name in encoder.names if name not in part.columns]:
+            raise InputError(
+                f"{part.name} lacks {listed(absent)}, which the model was trained on. Add each column; "
+                "leave its cells empty where a value is really unknown."
+            )
     return {
         name: to_column(as_number(table, name) if seen is None else as_text(table[name]))
         for name, seen in zip(encoder.names, encoder.categories, strict=True)

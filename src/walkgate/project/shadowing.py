@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from walkgate.core.durations import Duration, parse_duration
 from walkgate.core.errors import InputError
+from walkgate.core.findings import finding, worst_first
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.load import VOID
 from walkgate.data.table import Table, read_table
@@ -93,4 +95,12 @@ def verdict(view: Snapshot, log: DecisionLog, value: str | None = None) -> verdi
     )
     values = {name: as_number(table, name).to_numpy()[order] for name in names}
     trades = Trades(view.rows.data, keys, view.frame[VOID].to_numpy()[order], values)
-    return verdicts.verdict(log, trades, view.ledger, _within(view), gate_output(view.config.gate, view.origin.target))
+    output = gate_output(view.config.gate, view.origin.target)
+    result = verdicts.verdict(log, trades, view.ledger, _within(view), output, view.threshold)
+    losing = [one for one in result.values if one.verdict == "stay_in_shadow"]
+    if not losing or view.enforcement.mode != "enforce":
+        return result
+    alarm = finding(
+        "gate_losing", f"The gate is enforcing, and does not pay. {losing[0].reason}", "Run `walkgate mode shadow`."
+    )
+    return replace(result, findings=worst_first([alarm, *result.findings]))

@@ -14,6 +14,7 @@ from walkgate.core.errors import BusyError
 from walkgate.core.findings import Finding, finding
 from walkgate.data.load import horizon_findings
 from walkgate.evaluation.compare import checked_loss
+from walkgate.live.serving import gate_threshold
 from walkgate.project import alarms, judging
 from walkgate.project.importing import user_columns
 from walkgate.project.pruning import kept_versions
@@ -91,6 +92,16 @@ class Snapshot:
         settings = self.config.promotion
         loss = checked_loss(settings.loss, self.origin.target)
         return Terms(settings.policy, loss, settings.min_effect, parse_duration(settings.rest, "rest"))
+
+    @property
+    def threshold(self) -> float:
+        return gate_threshold(self.config.gate, self.origin.target)
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether enforcing was earned by today's champion, at today's threshold."""
+        champion, record = self.ledger.champion, self.enforcement
+        return champion is not None and (record.proven, record.threshold) == (champion.id, self.threshold)
 
     def serving(self) -> tuple[versions.Version | None, list[Finding]]:
         return versions.first_whole(self.database, self.ledger.serving_order)

@@ -102,6 +102,7 @@ class Enforcement(msgspec.Struct, frozen=True):
     mode: Mode = "shadow"
     proven: str | None = None
     """The recipe whose own decisions earned the verdict."""
+    threshold: float | None = None
 
 
 class Ledger(msgspec.Struct):

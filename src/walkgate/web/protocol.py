@@ -1,4 +1,4 @@
-"""uvicorn's HTTP protocol, with a short cut for the usual request of a bot.
+"""uvicorn's HTTP protocol, with a short cut for the usual request of a bot, and without upgrades.
 
 An ASGI task costs as much as a decision. So a small, valid signal on an idle connection that stays open is answered from
 the parser's callback, in one write. Anything else, and every refusal, takes the ordinary way.
@@ -6,6 +6,7 @@ the parser's callback, in one write. Anything else, and every refusal, takes the
 
 from typing import cast
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from walkgate.web.app import DECIDE, Service
@@ -19,8 +20,27 @@ class DecidingProtocol(HttpToolsProtocol):
     _held: bytes | None = None
     """The body so far of a request that uvicorn has not been told of."""
 
+    def data_received(self, data: bytes) -> None:
+        """Java's client and `curl --http2` ask for an upgrade, at which the parser skips the body. Read those again without."""
+        self._unset_keepalive_if_required()
+        while True:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as upgrade:
+                if b"upgrade" not in self._named:
+                    break
+                fields = (b"%b: %b\r\n" % field for field in self.headers if field[0] != b"upgrade")
+                line = b"%b %b HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
+                data = b"".join([line, *fields, b"\r\n", data[upgrade.args[0] :]])
+            except httptools.HttpParserError:
+                break
+        self.send_400_response("Invalid HTTP request received.")
+
     def on_headers_complete(self) -> None:
         parser, self._named = self.parser, dict(self.headers)
+        if parser.should_upgrade():
+            return
         if (
             self.url == _URL
             and parser.get_method() == b"POST"
@@ -28,7 +48,7 @@ class DecidingProtocol(HttpToolsProtocol):
             and parser.get_http_version() == "1.1"
             and parser.should_keep_alive()
             and (self.cycle is None or self.cycle.response_complete)
-            and not (self.expect_100_continue or self.flow.write_paused or parser.should_upgrade())
+            and not (self.expect_100_continue or self.flow.write_paused)
         ):
             self._held = b""
         else:
@@ -41,6 +61,8 @@ class DecidingProtocol(HttpToolsProtocol):
             self._held += body
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         if self._held is not None and (reply := cast(Service, self.app).answer(self._named, self._held)):
             self._held = None
             self.transport.write(_REPLY % (len(reply), reply))
