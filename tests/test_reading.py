@@ -65,6 +65,8 @@ def test_a_clean_file(tmp_path):
                 "{}/03/2026".format,
                 "3/{}/2026 12:00 AM".format,
                 "202603{}".format,
+                "{} Mar 2026".format,
+                '"March {}, 2026, 12:00 AM"'.format,
                 "202603{}00".format,
                 "202603{}0000".format,
                 "202603{}000000".format,
@@ -137,6 +139,7 @@ def test_every_format_and_frame_gives_the_same_rows(tmp_path):
             "Row 1 .*'end'.*cannot be known before",
         ),
         ("id,at,end,x,won\n1,2026-03-13,,1,1\n", {"known_at": "end"}, "Row 1 .*'end' is empty"),
+        ("id,at,x,won\n1,13/04/26,1,1\n", {}, "may be the year.*date_order"),
         ("id,at,x,won\n1,03/04/2026,1,1\n", {}, "day first or month first.*date_order"),
         ("id,at,x,won\n1,2026-03-01T10:00Z,1,1\n2,2026-03-01T11:00,1,0\n", {}, "Row 2 .*timezone"),
         ("id,at,x,won\n1,2026-03-08 02:30,1,1\n", {"timezone": "America/New_York"}, "skipped or repeated"),
@@ -240,6 +243,7 @@ def test_a_file_that_unpacks_beyond_any_table_is_refused(tmp_path, monkeypatch):
 
 
 def test_time_zones():
+    assert instants_of(["3/4/26 19:05"], "at", None, "day_first") == instants_of(["2026-04-03T19:05Z"], "at")
     first, second = instants_of(["2026-07-01T23:30-04:00", "2026-07-02T02:00Z"], "at")
     assert first - second == 90 * MINUTE
     first, second, third = instants_of(

@@ -141,6 +141,7 @@ def test_an_address_beyond_loopback_needs_a_token():
         )
 
 
+@posix
 def test_tokens_with_two_workers(project):
     with served(
         project.folder, "--workers", "2", WALKGATE_TOKEN="full-secret", WALKGATE_READ_TOKEN="read-secret"

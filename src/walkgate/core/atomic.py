@@ -8,6 +8,8 @@ from pathlib import Path
 
 from walkgate.core.errors import StoreError
 
+Place = str | os.PathLike[str]
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

@@ -11,7 +11,14 @@ from walkgate.data.values import EMPTY_WORDS, TRUTH_WORDS, WHOLE_NUMBER, text_va
 
 _DRESSED_NUMBER = r"^[^\w\s]{0,2} ?\d[\d.,' ]*[.,]\d+ ?\D{0,6}$|^[-+]?[$€£]\d+$|^[-+]?\d+ ?[%$€£]$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+$"
-_DATE = r"^(\d{4}[-/]\d{1,2}[-/]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{4})([ T]\d{1,2}:\d\d.*)?$"
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_DAYS = (
+    r"\d{4}[-/]\d\d?[-/]\d\d?",
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d",
+    rf"\d\d?[ -]({MONTHS})[a-z]*\.?[ -]\d{{4}}",
+    rf"({MONTHS})[a-z]*\.? \d\d?,? \d{{4}}",
+)
+_DATE = rf"(?i)^({'|'.join(_DAYS)})(,?[ T]\d\d?:\d\d.*)?$"
 
 
 def as_text(column: pl.Series) -> pl.Series:

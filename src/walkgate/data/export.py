@@ -32,3 +32,8 @@ def write_table(frame: pl.DataFrame, path: str | Path) -> None:
 def _as_plain_text(column: pl.Series) -> pl.Series:
     """A spreadsheet would run text that starts like a formula; after an apostrophe it shows it."""
     return column.str.replace(f"(?s){_FORMULA}", "'${1}") if column.dtype == pl.String else column
+
+
+def unescaped(text: pl.Series) -> pl.Series:
+    """Without the apostrophe that a written CSV puts before text like -25 bps, so that it is no formula."""
+    return text.str.replace(r"^'([=@\t\r+-])", "${1}") if text.str.starts_with("'").any() else text

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import polars as pl
 
 from walkgate.core.errors import InputError, listed, shown, unknown
+from walkgate.core.parallel import each
 from walkgate.data.files import matching, read_file
 from walkgate.data.limits import MAX_CELL, check_width
 
@@ -133,7 +134,7 @@ def read_table(
         )
         if filled.all():
             break
-    numbers = filled.arg_true() + 1
+    numbers = pl.int_range(1, frame.height + 1, dtype=pl.UInt32, eager=True) if filled.all() else filled.arg_true() + 1
     if not len(numbers) and not may_be_empty:
         raise InputError(f"{name} is empty: it has no rows of data. Export it again, with a header and its rows.")
     table = Table(frame if filled.all() else frame.filter(filled), numbers, name, parts)
@@ -167,7 +168,8 @@ def _from_array(values: Any, name: str) -> pl.Series:
     try:
         return pl.Series(name, values, nan_to_null=True)
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):  # mixed types are read as a file's are
-        return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
+        texts = [None if value is None else str(value).encode(errors="replace").decode() for value in values]
+        return pl.Series(name, texts, pl.String)
 
 
 def from_frame(source: Any, names: Sequence[str]) -> pl.DataFrame:
@@ -181,7 +183,7 @@ def from_frame(source: Any, names: Sequence[str]) -> pl.DataFrame:
         if narwhals.dependencies.is_pandas_dataframe(source):
             # Column by column, which needs no pyarrow. A role may name the index.
             source = source.reset_index() if set(source.index.names) & set(names) - set(source.columns) else source
-            return pl.DataFrame([to_series(column, str(name)) for name, column in source.items()])
+            return pl.DataFrame(each(lambda item: to_series(item[1], str(item[0])), source.items()))
         if isinstance(source, Mapping):
             return pl.DataFrame([to_series(column, str(name)) for name, column in source.items()])
         if isinstance(source, list):

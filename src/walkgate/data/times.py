@@ -6,12 +6,20 @@ from typing import Any
 import polars as pl
 
 from walkgate.core.errors import InputError, shown
-from walkgate.data.cells import as_text, try_numbers
+from walkgate.data.cells import MONTHS, as_text, try_numbers
 from walkgate.data.table import Table, to_series
 from walkgate.data.values import EPOCH_SCALES
 
 _ZONE = r"(?i)(\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})"
+_SHORT_YEAR = r"^(\d{1,2}[-/.]\d{1,2}[-/.])(\d\d)( |$)"
+_USUAL = r"^\d{4}-\d\d-\d\d($|.\d\d:)"
+_SHORT_FORMS = {
+    r"^(\d{4})(\d\d)(\d\d)T": "${1}-${2}-${3}T",
+    r"(\dT\d\d)(Z|$|[-+])": "${1}:00${2}",
+    r"(\dT\d\d)(\d\d)(\d\d)": "${1}:${2}:${3}",
+    r"(\dT\d\d)(\d\d)": "${1}:${2}",
+}
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 _DIGITS_ONLY = {
     (1900_01_01, 2299_12_31): "days",
@@ -41,11 +49,11 @@ def as_instants(table: Table, column: str, timezone: str | None = None, date_ord
     return instants.alias(column)
 
 
-def instants_of(values: Any, name: str, timezone: str | None = None) -> list[int]:
+def instants_of(values: Any, name: str, timezone: str | None = None, date_order: str | None = None) -> list[int]:
     """The same reading, for a few times given as an argument."""
     column = to_series(values, name)
     table = Table(column.to_frame(), pl.int_range(1, len(column) + 1, eager=True), f"`{name}`")
-    instants = as_instants(table, name, timezone)
+    instants = as_instants(table, name, timezone, date_order)
     table.refuse(name, instants.is_null(), _RULE)
     return instants.to_list()
 
@@ -84,11 +92,7 @@ def _from_numbers(table: Table, column: str, timezone: str | None) -> pl.Series:
 
 def _from_text(table: Table, column: str, timezone: str | None, date_order: str | None) -> pl.Series:
     text = as_text(table[column])
-    if text.str.contains(r"^\d{8}T|T\d\d(Z|$|[-+])").any():  # ISO 8601 may leave out its punctuation, or the minutes
-        text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)T", "${1}-${2}-${3}T").str.replace(
-            r"T(\d\d)(Z|$|[-+])", "T${1}:00${2}"
-        )
-        text = text.str.replace(r"T(\d\d)(\d\d)(\d\d)", "T${1}:${2}:${3}").str.replace(r"T(\d\d)(\d\d)", "T${1}:${2}")
+    text = text if text.str.contains(_USUAL).all() else _punctuated(text)
     zoned = text.str.contains(_ZONE)
     iso = _iso(table, column, text, date_order)
     instants = (
@@ -103,9 +107,25 @@ def _from_text(table: Table, column: str, timezone: str | None, date_order: str 
     return instants
 
 
+def _punctuated(text: pl.Series) -> pl.Series:
+    """With months as numbers, and with what ISO 8601 may leave out."""
+    for pattern, replacement in _SHORT_FORMS.items():
+        text = text.str.replace(pattern, replacement)
+    for number, month in enumerate(MONTHS.split("|"), 1) if text.str.contains(f"(?i){MONTHS}").any() else ():
+        text = text.str.replace(rf"(?i)^(\d\d?)[ -]{month}[a-z]*\.?[ -](\d{{4}}),?", f"${{2}}-{number}-${{1}}")
+        text = text.str.replace(rf"(?i)^{month}[a-z]*\.? (\d\d?),? (\d{{4}}),?", f"${{2}}-{number}-${{1}}")
+    return text
+
+
 def _iso(table: Table, column: str, text: pl.Series, date_order: str | None) -> pl.Series:
     """The text with its date as year-month-day, and a space before its clock time."""
     if not text.str.contains(r"^\d{4}-\d\d-\d\d").all():
+        if date_order is None:
+            rule = (
+                "any part of that may be the year. If it is the last, set `date_order` to 'day_first' or 'month_first'."
+            )
+            table.refuse(column, text.str.contains(_SHORT_YEAR), rule)
+        text = text.str.replace(_SHORT_YEAR, "${1}20${2}${3}")
         if text.str.contains(_DAY_AND_MONTH).any():
             day_first = (date_order or _date_order(table, column, text)) == "day_first"
             text = text.str.replace(_DAY_AND_MONTH, "${3}-${2}-${1}" if day_first else "${3}-${1}-${2}")

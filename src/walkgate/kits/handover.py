@@ -1,76 +1,24 @@
-"""What the kits' commands share: reading settings, times and names, and handing a table over with the roles to use next."""
+"""Handing a kit's table over, with the roles to use next."""
 
-import math
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import polars as pl
 
-from walkgate.core.durations import to_instant
-from walkgate.core.errors import InputError, shown, unknown
-from walkgate.data.cells import as_text
+from walkgate.core.atomic import Place
+from walkgate.core.errors import InputError
 from walkgate.data.export import write_table
 from walkgate.data.files import matching
-from walkgate.data.roles import DateOrder
-from walkgate.data.table import Table
-from walkgate.data.times import instants_of
 from walkgate.reports.document import Block, Heading, Text
 
-Place = str | os.PathLike[str]
-Clock = Callable[[], datetime]
 RoleNames = dict[str, str | list[str]]
 
 UTC_TIME = pl.Datetime("us", "UTC")
 _LINE = 76
-_ESCAPED = r"^'([=@\t\r+-])"
-
-
-def wall_clock() -> datetime:
-    return datetime.now(UTC)
-
-
-def instant(value: Any, setting: str, clock: Clock, timezone: str | None = None) -> int:
-    """A time given as a setting; None and "now" read the clock."""
-    return to_instant(clock()) if value is None or value == "now" else instants_of([value], setting, timezone)[0]
-
-
-def unescaped(text: pl.Series) -> pl.Series:
-    """Without the apostrophe that a written CSV puts before text like -25 bps, so that it is no formula."""
-    return text.str.replace(_ESCAPED, "${1}") if text.str.starts_with("'").any() else text
-
-
-def tidy_names(names: pl.Series) -> pl.Series:
-    """Text without wide or styled letters, in which any run of spaces is one space."""
-    text = unescaped(as_text(names))
-    is_plain = not text.str.contains(r"[^ -~]|  ").any()
-    return text if is_plain else text.str.normalize("NFKC").str.replace_all(r"\s+", " ")
-
-
-def refuse_rows(table: Table, column: str, rows: pl.Series, rule: str) -> None:
-    """`Table.refuse`, for the positions of the bad rows."""
-    if len(rows):
-        table.refuse(column, pl.repeat(False, table.frame.height, eager=True).scatter(rows.unique().sort(), True), rule)
-
-
-def one_of(value: str, setting: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise unknown(setting, value, choices)
-
-
-def check_date_order(date_order: str | None) -> None:
-    if date_order is not None:
-        one_of(date_order, "date order", get_args(DateOrder))
-
-
-def check_amount(value: float, setting: str, below: float = math.inf) -> None:
-    if not isinstance(value, int | float) or not 0 <= value < below:
-        limit = f" and under {below:g}" if below < math.inf else ""
-        raise InputError(f"{setting} is {shown(value)}, but must be a number of at least 0{limit}. Correct it.")
 
 
 def hand_over(table: pl.DataFrame, out: Place | None, *sources: Any) -> str | None:

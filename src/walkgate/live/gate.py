@@ -16,6 +16,7 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from walkgate.core.atomic import Place
 from walkgate.core.durations import to_instant
 from walkgate.core.errors import BusyError, WalkgateError
 from walkgate.core.hashing import lot
@@ -61,7 +62,7 @@ class Gate:
     It notices a new version, mode or threshold within a second or so, and `decide` never raises.
     """
 
-    def __init__(self, folder: str | os.PathLike[str] = ".") -> None:
+    def __init__(self, folder: Place = ".") -> None:
         self.folder = Path(folder).resolve()
         self._source, self._tally = Source(self.folder), LossTally(self.folder)
         serving = self._source.changed()

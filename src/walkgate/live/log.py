@@ -113,12 +113,12 @@ class DecisionLog:
             if (entries := self.day(day, paths)).height:
                 yield entries
 
-    def last_written(self, count: int) -> pl.DataFrame:
+    def last_written(self, count: int, *, one_day: bool = False) -> pl.DataFrame:
         """So many whole entries from the ends of the newest days, in time order, at a cost that the log's size leaves alone."""
         found = SCHEMA.to_frame()
         for day, parts in reversed(self.files().items()):
             found = once(pl.concat([self._steadily(day, parts, partial(self._ends, count)), found]))
-            if found.height >= count:
+            if found.height >= (1 if one_day else count):
                 break
         return found.tail(count)
 

@@ -34,8 +34,7 @@ def live_findings(view: Snapshot, log: DecisionLog, now: datetime) -> list[Findi
             f"Decisions in {listed(path.name for path in waiting)} have not left this host, so no other sees them."
         )
         found.append(finding("decisions_unshipped", message, "Run `walkgate rotate` here, which sends them."))
-    if (newest := log.last_written(_RECENT)).height:
-        recent = newest.filter(pl.col("at") // DAY == newest["at"][-1] // DAY)["missing"]
+    if len(recent := log.last_written(_RECENT, one_day=True)["missing"]):
         if (share := int((recent != "[]").sum()) / len(recent)) > 0.01:
             names = recent.str.json_decode(pl.List(pl.String)).explode().drop_nulls().unique().sort().to_list()
             message = f"{share:.0%} of the latest decisions lacked features: {listed(names)}."

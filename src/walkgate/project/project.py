@@ -1,11 +1,11 @@
 """Project: the nightly loop's public face."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from walkgate.core.atomic import Place
+from walkgate.core.clock import Clock, wall_clock
 from walkgate.core.durations import DAY, Duration, to_instant
 from walkgate.core.parallel import workers
 from walkgate.core.results import Progress, quiet
@@ -28,14 +28,7 @@ from walkgate.store.config import read_config
 from walkgate.store.database import Database
 from walkgate.store.home import Home, share_settings
 
-Clock = Callable[[], datetime]
-Place = str | os.PathLike[str]
-
 _LIVE_FOR = 7 * DAY
-
-
-def wall_clock() -> datetime:
-    return datetime.now(UTC)
 
 
 class Project:

@@ -8,9 +8,10 @@ from html import escape
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from walkgate.core.clock import wall_clock
 from walkgate.core.errors import InputError, WalkgateError
 from walkgate.core.results import Result
-from walkgate.project.project import Project, wall_clock
+from walkgate.project.project import Project
 from walkgate.project.results import Event, TrialResult
 from walkgate.reports import html, validation
 from walkgate.reports.document import (

@@ -6,9 +6,10 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from walkgate.core.clock import wall_clock
 from walkgate.core.results import Result
 from walkgate.evaluation.validation import FoldScore
-from walkgate.project.project import Project, wall_clock
+from walkgate.project.project import Project
 from walkgate.project.results import Champion
 from walkgate.reports import html
 from walkgate.reports.document import Page

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 import uvicorn
 
+from walkgate.core.atomic import Place
 from walkgate.core.errors import InputError
 from walkgate.live.gate import Gate
 from walkgate.web.access import READ_TOKEN, TOKEN, Access
@@ -32,7 +33,7 @@ def from_environment() -> Service:
 
 
 def serve(
-    folder: str | os.PathLike[str] = ".",
+    folder: Place = ".",
     *,
     host: str = "127.0.0.1",
     port: int = 8765,

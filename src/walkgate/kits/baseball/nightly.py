@@ -5,6 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
+from walkgate.core.atomic import Place
+from walkgate.core.clock import Clock, wall_clock
 from walkgate.core.errors import InputError
 from walkgate.core.findings import Finding, worst_first
 from walkgate.core.results import Progress, quiet
@@ -18,7 +20,7 @@ from walkgate.kits.baseball.mlb import Fetched, mlb_client
 from walkgate.kits.baseball.results import Update
 from walkgate.kits.baseball.store import Store
 from walkgate.kits.feeds.client import Network
-from walkgate.project.project import Clock, Place, Project, wall_clock
+from walkgate.project.project import Project
 from walkgate.project.results import Imported
 from walkgate.store.config import CONFIG, write_config
 from walkgate.store.home import holds_project

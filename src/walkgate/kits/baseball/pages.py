@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from walkgate.core.clock import wall_clock
 from walkgate.core.errors import InputError, shown
 from walkgate.kits.baseball.places import GAME_PATH, GAMES_FILE, SLATE_PATH
 from walkgate.reports.document import Block, Page
@@ -16,7 +17,6 @@ def _slate(project: "Project", query: Mapping[str, str]) -> Iterator[Block]:
     from walkgate.kits.baseball.layouts import slate_blocks
     from walkgate.kits.baseball.slate import look_up
     from walkgate.kits.baseball.store import Store
-    from walkgate.project.project import wall_clock
 
     games, now = Store(project.folder).games(), wall_clock()
     days, today = games["date"].unique().sort().to_list(), baseball_day(now)
@@ -29,7 +29,6 @@ def _game(project: "Project", query: Mapping[str, str]) -> Iterator[Block]:
     from walkgate.kits.baseball.layouts import game_blocks
     from walkgate.kits.baseball.slate import look_up
     from walkgate.kits.baseball.store import Store
-    from walkgate.project.project import wall_clock
 
     games, id = Store(project.folder).games(), query.get("id", "")
     if not len(days := games["date"].filter(games["game"] == id)):

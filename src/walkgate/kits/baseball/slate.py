@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 from msgspec.structs import replace
 
+from walkgate.core.atomic import Place
 from walkgate.core.errors import listed
 from walkgate.core.findings import Finding, worst_first
 from walkgate.core.results import Progress, quiet
@@ -18,7 +19,7 @@ from walkgate.kits.baseball.mlb import mlb_client
 from walkgate.kits.baseball.results import Forecast, Game, Slate
 from walkgate.kits.baseball.store import Record, Store
 from walkgate.kits.feeds.client import FeedError, Network
-from walkgate.project.project import Place, Project
+from walkgate.project.project import Project
 
 _NOT_PLAYED = ("postponed", "cancelled")
 

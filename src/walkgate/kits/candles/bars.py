@@ -12,7 +12,7 @@ from walkgate.core.parallel import each
 from walkgate.data.cells import as_number, as_text
 from walkgate.data.table import Table, read_table
 from walkgate.data.times import as_instants
-from walkgate.kits.handover import refuse_rows, tidy_names
+from walkgate.kits.columns import refuse_rows, tidy_names
 
 _PRICES = ("open", "high", "low", "close")
 _TIME_NAMES = ("timestamp", "open_time", "open time", "datetime", "date", "time")

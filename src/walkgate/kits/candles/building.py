@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from walkgate.core.atomic import Place
+from walkgate.core.clock import Clock, wall_clock
 from walkgate.core.durations import SECOND, Duration, format_duration, parse_duration, to_instant
 from walkgate.core.errors import InputError, listed, shown
 from walkgate.core.findings import Finding, worst_first
@@ -13,18 +15,8 @@ from walkgate.core.results import Progress, Result, quiet
 from walkgate.kits.candles.barriers import SIDES, wins
 from walkgate.kits.candles.bars import Bars, read_bars
 from walkgate.kits.candles.features import Features
-from walkgate.kits.handover import (
-    UTC_TIME,
-    Clock,
-    Place,
-    RoleNames,
-    check_date_order,
-    hand_over,
-    instant,
-    next_step,
-    one_of,
-    wall_clock,
-)
+from walkgate.kits.handover import UTC_TIME, RoleNames, hand_over, next_step
+from walkgate.kits.settings import check_date_order, instant, one_of
 from walkgate.reports.document import Block, Facts, Findings, Headline, figure, layout
 
 
@@ -83,7 +75,7 @@ def table(
         time=time,
         symbol=symbol,
         interval=interval,
-        closed_by=min(instant(as_of, "as_of", clock, timezone), to_instant(clock())),
+        closed_by=min(instant(as_of, "as_of", clock, timezone, date_order), to_instant(clock())),
         trust_last=as_of is not None,
         market_closes=gaps == "closed",
         timezone=timezone,

@@ -10,16 +10,16 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from walkgate.core.atomic import replacing
+from walkgate.core.atomic import Place, replacing
 from walkgate.core.errors import InputError, StoreError, listed
 from walkgate.core.findings import Finding, worst_first
 from walkgate.core.locks import alone
 from walkgate.core.results import Result
 from walkgate.data.cells import as_number
-from walkgate.data.export import write_table
+from walkgate.data.export import unescaped, write_table
 from walkgate.data.table import Table, read_table
 from walkgate.data.times import as_instants
-from walkgate.kits.handover import UTC_TIME, Place, command_text, unescaped
+from walkgate.kits.handover import UTC_TIME, command_text
 from walkgate.reports.document import Block, Findings, Heading, Headline, layout
 
 

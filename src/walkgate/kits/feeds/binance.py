@@ -8,13 +8,15 @@ from typing import Any
 import polars as pl
 from msgspec import Struct
 
+from walkgate.core.atomic import Place
 from walkgate.core.durations import parse_duration, to_datetime, to_instant
 from walkgate.core.errors import InputError, listed
 from walkgate.core.results import Progress, quiet
 from walkgate.kits.feeds.archive import Fetched, Shape, archive
 from walkgate.kits.feeds.budget import WARN_AT
 from walkgate.kits.feeds.client import Client, FeedError, Network, Query, Reply, http_date
-from walkgate.kits.handover import UTC_TIME, Place, instant, one_of
+from walkgate.kits.handover import UTC_TIME
+from walkgate.kits.settings import instant, one_of
 
 URL = "https://data-api.binance.vision"
 INTERVALS = ("1s", "1m", "3m", "5m", "15m", "30m", "1h", "2h", "4h", "6h", "8h", "12h", "1d", "3d", "1w")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC
 from pathlib import Path
 
+from walkgate.core.clock import Clock
 from walkgate.core.findings import Finding
 from walkgate.core.locks import alone
 from walkgate.core.results import Progress
 from walkgate.kits.feeds.archive import read_json, write_json
 from walkgate.kits.feeds.client import FeedError
-from walkgate.kits.handover import Clock
 
 WARN_AT = 0.8
 

@@ -13,9 +13,9 @@ from urllib.parse import quote, quote_plus
 import httpx
 import msgspec
 
+from walkgate.core.clock import Clock, wall_clock
 from walkgate.core.errors import InputError, WalkgateError, shown
 from walkgate.core.results import Progress, quiet
-from walkgate.kits.handover import Clock, wall_clock
 
 Body = TypeVar("Body")
 Query = Mapping[str, str | int | None]

@@ -14,13 +14,15 @@ from typing import Annotated, Any
 import polars as pl
 from msgspec import Meta, Struct
 
+from walkgate.core.atomic import Place
 from walkgate.core.durations import MINUTE, Duration, parse_duration, to_datetime, to_instant
 from walkgate.core.errors import InputError, shown
 from walkgate.core.results import Progress, quiet
 from walkgate.kits.feeds.archive import Fetched, Shape, archive
 from walkgate.kits.feeds.budget import Credits
 from walkgate.kits.feeds.client import Client, FeedError, Network, Query, Reply
-from walkgate.kits.handover import UTC_TIME, Place, check_amount, instant
+from walkgate.kits.handover import UTC_TIME
+from walkgate.kits.settings import check_amount, instant
 
 URL = "https://api.the-odds-api.com"
 KEY_VARIABLE = "ODDS_API_KEY"

@@ -11,16 +11,19 @@ import msgspec
 import polars as pl
 from msgspec import Meta, Struct
 
+from walkgate.core.atomic import Place
 from walkgate.core.durations import DAY, MINUTE, SECOND, Duration, parse_duration, to_datetime, to_instant
 from walkgate.core.errors import InputError, shown
 from walkgate.core.findings import Finding
 from walkgate.core.results import Progress, quiet
 from walkgate.data.cells import as_text
+from walkgate.data.export import unescaped
 from walkgate.data.table import read_table
 from walkgate.data.times import as_instants
 from walkgate.kits.feeds.archive import Fetched, Shape, archive
 from walkgate.kits.feeds.client import Client, FeedError, Network
-from walkgate.kits.handover import UTC_TIME, Place, instant, unescaped
+from walkgate.kits.handover import UTC_TIME
+from walkgate.kits.settings import instant
 
 GAMMA_URL, CLOB_URL = "https://gamma-api.polymarket.com", "https://clob.polymarket.com"
 

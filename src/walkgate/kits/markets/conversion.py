@@ -12,9 +12,9 @@ from walkgate.core.errors import InputError
 from walkgate.core.findings import Finding
 from walkgate.core.results import Result
 from walkgate.data.table import Table, to_series
-from walkgate.kits.handover import one_of
 from walkgate.kits.markets.margin import METHODS, fair_probabilities, is_whole
 from walkgate.kits.markets.prices import read_prices
+from walkgate.kits.settings import one_of
 
 
 class Price(Result, frozen=True):

@@ -5,12 +5,14 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from walkgate.core.atomic import Place
+from walkgate.core.clock import Clock, wall_clock
 from walkgate.core.durations import NEVER, Duration, parse_duration
 from walkgate.core.errors import InputError, listed
 from walkgate.core.findings import Finding, worst_first
 from walkgate.core.parallel import each, meanwhile
 from walkgate.core.results import Progress, Result, quiet
-from walkgate.kits.handover import UTC_TIME, Clock, Place, RoleNames, hand_over, instant, one_of, wall_clock
+from walkgate.kits.handover import UTC_TIME, RoleNames, hand_over
 from walkgate.kits.markets import summary
 from walkgate.kits.markets.closes import closing_lines, last_quotes, offered, read_quotes
 from walkgate.kits.markets.codes import category, looked_up
@@ -19,6 +21,7 @@ from walkgate.kits.markets.settlement import RESULT, RESULTS, settle
 from walkgate.kits.markets.sheets import Sheet, read_sheets
 from walkgate.kits.markets.summary import NO_CLOSE, Slice
 from walkgate.kits.markets.trades import SELECTION, Costs, market_of, read_trades
+from walkgate.kits.settings import instant, one_of
 from walkgate.stats.intervals import Estimate
 
 LABELS = ("won_after_costs", "won", "beat_close")
@@ -88,7 +91,10 @@ def label(
     one_of(margin, "margin method", METHODS)
     one_of(label, "label", LABELS)
     one_of(ties or "push", "rule for ties", ("push", "lose"))
-    costs, now = Costs(fee, trade_fee, fee_rate, fee_exponent, slippage), instant(as_of, "as_of", clock, timezone)
+    costs, now = (
+        Costs(fee, trade_fee, fee_rate, fee_exponent, slippage),
+        instant(as_of, "as_of", clock, timezone, date_order),
+    )
     oldest = NEVER if max_age is None else parse_duration(max_age, "max_age", positive=True)
     wait = None if settle_after is None else parse_duration(settle_after, "settle_after", positive=True)
     progress("reading the trades, quotes and results")

@@ -6,7 +6,7 @@ import polars as pl
 
 from walkgate.data.cells import as_text, try_numbers
 from walkgate.data.table import Table
-from walkgate.kits.handover import one_of
+from walkgate.kits.settings import one_of
 
 RULES = {
     "decimal": "decimal odds are above 1, such as 2.10",

@@ -5,12 +5,13 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from walkgate.core.atomic import Place
 from walkgate.core.durations import NEVER, Duration, parse_duration
 from walkgate.core.errors import InputError
 from walkgate.core.findings import Finding
 from walkgate.core.results import Result
 from walkgate.kits.elo import Elo
-from walkgate.kits.handover import UTC_TIME, Place, RoleNames, hand_over
+from walkgate.kits.handover import UTC_TIME, RoleNames, hand_over
 from walkgate.kits.markets.settlement import DRAWS, UNPAID, read_scores, read_sides
 from walkgate.kits.markets.sheets import Sheet, read_sheets
 

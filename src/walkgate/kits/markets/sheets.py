@@ -14,8 +14,9 @@ from walkgate.data.cells import as_number, as_text
 from walkgate.data.roles import DateOrder
 from walkgate.data.table import FRAME, Table, read_table
 from walkgate.data.times import as_instants
-from walkgate.kits.handover import check_date_order, one_of, refuse_rows, tidy_names
+from walkgate.kits.columns import refuse_rows, tidy_names
 from walkgate.kits.markets.codes import category, once_each
+from walkgate.kits.settings import check_date_order, one_of
 
 _SCORES = "home away home_score away_score"
 FIELDS = {

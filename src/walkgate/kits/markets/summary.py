@@ -11,7 +11,7 @@ from walkgate.core.durations import HOUR
 from walkgate.core.errors import InputError, shown
 from walkgate.core.findings import Finding
 from walkgate.core.results import Result
-from walkgate.kits.handover import tidy_names
+from walkgate.kits.columns import tidy_names
 from walkgate.kits.markets.codes import category, once_each
 from walkgate.stats.intervals import Estimate, Intervals
 from walkgate.stats.units import MIN_UNITS, Timing

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from walkgate.core.errors import InputError, listed
-from walkgate.kits.handover import check_amount
 from walkgate.kits.markets.prices import read_prices
 from walkgate.kits.markets.sheets import Sheet
+from walkgate.kits.settings import check_amount
 
 SELECTION = ["event", "market", "outcome", "point"]
 """What a trade is on."""
