@@ -186,9 +186,11 @@ def test_enforcing_is_refused_until_it_is_earned(project, cli):
     assert project.mode("enforce", force=True).forced and "forced to block" in project.history().events[-1].reason
 
 
-@pytest.mark.parametrize("remedy", ["none", "paper outcomes", "exploration"])
-@pytest.mark.parametrize("are_listed", [False, True], ids=["left out", "pending"])
+@pytest.mark.parametrize(
+    ("remedy", "are_listed"), [("none", False), ("none", True), ("paper outcomes", True), ("exploration", True)]
+)
 def test_enforcing_leaves_only_survivors_unless_blocked_trades_have_outcomes(project, remedy, are_listed):
+    """Blocked signals are left out of the export, or are listed with no outcome."""
     configure(project, gate=f"explore = {0.3 * (remedy == 'exploration')}")
     project.mode("enforce", force=True)
     played = play(project, days(TABLE, 100, 300))

@@ -34,13 +34,12 @@ def live_findings(view: Snapshot, log: DecisionLog, now: datetime) -> list[Findi
             f"Decisions in {listed(path.name for path in waiting)} have not left this host, so no other sees them."
         )
         found.append(finding("decisions_unshipped", message, "Run `walkgate rotate` here, which sends them."))
-    if len(recent := log.last_written(_RECENT, one_day=True)["missing"]):
-        if (share := int((recent != "[]").sum()) / len(recent)) > 0.01:
-            names = recent.str.json_decode(pl.List(pl.String)).explode().drop_nulls().unique().sort().to_list()
-            message = f"{share:.0%} of the latest decisions lacked features: {listed(names)}."
-            found.append(
-                finding("features_missing", message, "Run `walkgate skew`, and make the bot pass every feature.", names)
-            )
+    recent = log.last_written(_RECENT, one_day=True)["missing"]
+    if (share := int((recent != "[]").sum()) / max(len(recent), 1)) > 0.01:
+        names = recent.str.json_decode(pl.List(pl.String)).explode().drop_nulls().unique().sort().to_list()
+        message = f"{share:.0%} of the latest decisions lacked features: {listed(names)}."
+        fix = "Run `walkgate skew`, and make the bot pass every feature."
+        found.append(finding("features_missing", message, fix, names))
     if view.enforcement.mode == "enforce":
         try:
             earned = verdict(view, log)
