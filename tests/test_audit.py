@@ -72,7 +72,7 @@ def test_no_skill_and_unclear():
         pl.col("won") * 5 + pl.col("noise"),
         pl.when(pl.col("won") == 1).then(pl.lit("paid")).otherwise(pl.lit("closed")),
         pl.when(pl.col("won") == 1).then("noise"),
-        pl.col("noise").sign() * (2 * pl.col("won") - 1),
+        (pl.col("noise") - 0.5).sign() * (2 * pl.col("won") - 1),
         pl.when(pl.col("at").dt.month() > 2).then("won").otherwise(pl.col("noise") > 0),
     ],
     ids=["a number", "text", "being present", "with a partner", "only lately"],

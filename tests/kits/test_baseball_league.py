@@ -117,7 +117,7 @@ def league(years=(2030, 2031), days=90, seed=0):
 
 
 def write_log(path, games):
-    with path.open("w", newline="") as file:
+    with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(one.cells() for one in games)
     return path
 
