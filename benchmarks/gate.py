@@ -11,7 +11,7 @@ import polars as pl
 
 import walkgate
 from benchmarks.audit import table
-from benchmarks.harness import WALKGATE, Row, interleaved, peak_memory, peer_python, process
+from benchmarks.harness import WALKGATE, Row, interleaved, once, peak_memory, peer_python, process
 from walkgate.core.durations import DAY
 from walkgate.live.entries import SCHEMA
 from walkgate.live.journal import day_name
@@ -58,18 +58,19 @@ def _skew(folder):
     history.drop("id", "profit").write_parquet(folder / "trained.parquet")
     table(1_000_000, seed=9).with_columns(pl.col("x0") + 1).write_parquet(folder / "served.parquet")
     python = peer_python("evidently", "evidently>=0.7,<0.8", "pandas<3", "pyarrow")
-    seconds, drifted = process(python, "-c", EVIDENTLY, folder / "trained.parquet", folder / "served.parquet")().split()
+    whole, printed = once(process(python, "-c", EVIDENTLY, folder / "trained.parquet", folder / "served.parquet"))
+    seconds, drifted = printed.split()
     jobs = (
         lambda: project.skew(folder / "served.parquet"),
         process(WALKGATE, "skew", folder / "served.parquet", "-C", project.folder),
     )
     times, (skew, _) = interleaved(*jobs, repeats=3)
     note = f"features flagged: {sum(one.status != 'ok' for one in skew.features)} and {drifted}"
-    for interface, ours in zip(("Python", "process"), times, strict=True):
+    for interface, ours, theirs in zip(("Python", "process"), times, (float(seconds), whole), strict=True):
         yield Row(
             f"`skew`, a million rows each side, {interface}",
             ours,
-            float(seconds),
+            theirs,
             "Evidently's drift preset",
             "50x",
             note,

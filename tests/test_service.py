@@ -113,6 +113,10 @@ def test_every_way_of_sending_a_signal_gets_the_same_answer_in_order(client):
         replies += b"".join(iter(lambda: connection.recv(1 << 16), b""))
     assert re.findall(rb"HTTP/1.1 (\d+)", replies) == [b"200"] * 3 + [b"400"] + [b"200"] * 4
     assert replies.count(chunked) == 7
+    with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=30) as connection:
+        connection.sendall(request(good))
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(1000).endswith(chunked)
 
 
 def test_other_hosts_origins_paths_and_methods_are_refused(client):

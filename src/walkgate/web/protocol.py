@@ -19,6 +19,7 @@ _REPLY = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 
 class DecidingProtocol(HttpToolsProtocol):
     _held: bytes | None = None
     """The body so far of a request that uvicorn has not been told of."""
+    _replies = b""
 
     def data_received(self, data: bytes) -> None:
         """Java's client and `curl --http2` ask for an upgrade, at which the parser skips the body. Read those again without."""
@@ -35,6 +36,7 @@ class DecidingProtocol(HttpToolsProtocol):
                 data = b"".join([line, *fields, b"\r\n", data[upgrade.args[0] :]])
             except httptools.HttpParserError:
                 break
+        self._flush()
         self.send_400_response("Invalid HTTP request received.")
 
     def on_headers_complete(self) -> None:
@@ -65,15 +67,26 @@ class DecidingProtocol(HttpToolsProtocol):
             return
         if self._held is not None and (reply := cast(Service, self.app).answer(self._named, self._held)):
             self._held = None
-            self.transport.write(_REPLY % (len(reply), reply))
+            self._replies += _REPLY % (len(reply), reply)
+            # After the other connections' decisions: each write to a socket empties the processor's caches.
+            self.loop.call_soon(self._flush)
             self.on_response_complete()
         else:
             self._release()
             super().on_message_complete()
 
+    def eof_received(self) -> None:
+        self._flush()
+
     def shutdown(self) -> None:
+        self._flush()
         self._release()
         super().shutdown()
+
+    def _flush(self) -> None:
+        replies, self._replies = self._replies, b""
+        if replies and not self.transport.is_closing():
+            self.transport.write(replies)
 
     def _release(self) -> None:
         if (body := self._held) is not None:
