@@ -11,6 +11,7 @@ import polars as pl
 
 from walkgate.core.errors import InputError, WalkgateError, listed
 from walkgate.core.extras import require
+from walkgate.core.parallel import each
 from walkgate.data.delimited import read_delimited
 from walkgate.data.limits import check_width
 from walkgate.data.unpacking import as_utf8, scratch_file, unpacked
@@ -56,7 +57,7 @@ def _read_parquet(file: Path, name: str) -> pl.DataFrame:
     """A column at a time and each in one piece, which NumPy can then share instead of copy."""
     scan = pl.scan_parquet(file.resolve(), glob=False)
     check_width(width := len(scan.collect_schema()), name)
-    return pl.DataFrame([scan.select(pl.nth(place)).collect().to_series().rechunk() for place in range(width)])
+    return pl.DataFrame(each(lambda place: scan.select(pl.nth(place)).collect().to_series().rechunk(), range(width)))
 
 
 def _read_sheet(file: Path, name: str, names: Sequence[str]) -> pl.DataFrame:

@@ -94,6 +94,15 @@ class Journal:
 
     def is_repeat(self, at: int, key: bytes, answer: bytes) -> bool:
         number = at // DAY
+        # A new key in a file that has not grown needs no look at its path: `append` finds out if it has moved.
+        day = self._days.get(number)
+        if (
+            day
+            and key not in day.last
+            and at % DAY >= REPEAT_AFTER
+            and os.lseek(day.descriptor, 0, os.SEEK_END) == day.read
+        ):
+            return False
         last = self._current(number).last.get(key)
         if at % DAY < REPEAT_AFTER and (last is None or last[0] > at) and self._path(number - 1).exists():
             last = self._current(number - 1).last.get(key)
