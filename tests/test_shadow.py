@@ -249,7 +249,8 @@ def test_a_time_that_is_none_is_answered_as_an_error(project, at):
 
 
 def test_a_threshold_is_proved_by_its_own_decisions_and_a_gate_that_stops_paying_is_an_alarm(project):
-    project.add(play(project, days(TABLE, 100, 230)).drop("allow", "would_allow"))
+    quiet_week = days(TABLE, 222, 230).gather_every(15)  # too few signals for a week's skew audit
+    project.add(play(project, pl.concat([days(TABLE, 100, 222), quiet_week])).drop("allow", "would_allow"))
     config = (project.folder / "walkgate.toml").read_text()
     configure(project, gate="threshold = 0.9")
     with pytest.raises(WalkgateError, match="at the current threshold"):

@@ -7,10 +7,13 @@ from walkgate.live import verdict as verdicts
 from walkgate.live.log import DecisionLog
 from walkgate.project import results
 from walkgate.project.results import Event
-from walkgate.project.shadowing import skew, verdict
+from walkgate.project.shadowing import SKEW_WINDOW, skew, verdict
 from walkgate.project.snapshot import Snapshot
 from walkgate.store import documents
 from walkgate.store.ledger import Enforcement
+
+_SKEW_WINDOWS = (SKEW_WINDOW, "30d", "365d")
+"""A bot with few signals needs a longer one."""
 
 
 def _obstacles(view: Snapshot, log: DecisionLog) -> list[str]:
@@ -26,7 +29,11 @@ def _obstacles(view: Snapshot, log: DecisionLog) -> list[str]:
             obstacles.append(f"on {listed(against)} the verdict is stay_in_shadow.")
     except InputError as error:
         obstacles.append(f"there is no verdict: {error}")
-    if not (checked := skew(view, log)).clean:
+    for window in _SKEW_WINDOWS:
+        checked = skew(view, log, window=window)
+        if {one.code for one in checked.findings} != {"not_checked"}:
+            break
+    if not checked.clean:
         obstacles.append(f"the skew audit is not clean: {checked.reason}")
     if view.ledger.validated is None:
         obstacles.append(
