@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 
@@ -13,16 +14,16 @@ from walkgate.data.times import as_instants
 
 
 def table_findings(loaded: Loaded) -> list[Finding]:
-    found = [*_repeats(loaded), *_time_columns(loaded)]
-    for name in loaded.features:
-        categories = loaded.data.columns[name].categories or ()
-        spellings = Counter(map(_loosely, categories))
-        if alike := [category for category in categories if spellings[_loosely(category)] > 1]:
-            message = (
-                f"{name} has categories that differ only in case, width or a full stop: {listed(map(repr, alike), 6)}."
-            )
-            found.append(finding("similar_categories", message, "If they are the same, spell them alike.", [name]))
-    return found
+    alike = (similar_categories(name, loaded.data.columns[name].categories or ()) for name in loaded.features)
+    return [*_repeats(loaded), *_time_columns(loaded), *filter(None, alike)]
+
+
+def similar_categories(name: str, categories: Collection[str]) -> Finding | None:
+    spellings = Counter(map(_loosely, categories))
+    if not (alike := [category for category in categories if spellings[_loosely(category)] > 1]):
+        return None
+    message = f"{name} has categories that differ only in case, width or a full stop: {listed(map(repr, alike), 6)}."
+    return finding("similar_categories", message, "If they are the same, spell them alike.", [name])
 
 
 def _loosely(category: str) -> str:

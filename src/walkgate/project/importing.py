@@ -12,6 +12,7 @@ from walkgate.data.cells import as_feature, as_number, as_text
 from walkgate.data.load import LATE, VOID, check_ids, check_rows, typed
 from walkgate.data.roles import Roles, in_order
 from walkgate.data.table import Table
+from walkgate.evaluation.table_checks import similar_categories
 from walkgate.project.holdout import HELD_OUT, mark
 from walkgate.project.matching import match
 from walkgate.store.ledger import Origin
@@ -65,7 +66,7 @@ def merge(
     first = stored is None
     if stored is None:
         stored = pl.DataFrame(schema={**new.schema, **_MARKS})
-    found = [] if first else _column_findings(new, stored, in_use)
+    found = [] if first else _column_findings(new, stored, in_use, roles)
     stored = stored.with_columns(
         as_text(stored[name])
         for name in new.columns
@@ -179,7 +180,7 @@ def _added(
     )
 
 
-def _column_findings(new: pl.DataFrame, stored: pl.DataFrame, in_use: Collection[str]) -> list[Finding]:
+def _column_findings(new: pl.DataFrame, stored: pl.DataFrame, in_use: Collection[str], roles: Roles) -> list[Finding]:
     found = []
     if fresh := [name for name in user_columns(new) if name not in stored.columns]:
         fix = "To try it, list it in the `features` of a new recipe, or run `walkgate ablate`."
@@ -189,4 +190,9 @@ def _column_findings(new: pl.DataFrame, stored: pl.DataFrame, in_use: Collection
     if absent := [name for name in in_use if name in stored.columns and name not in new.columns]:
         message = f"The new rows lack {listed(absent)}, which the project uses; they are stored as missing."
         found.append(finding("absent_columns", message, "Import the rows again with those columns.", absent))
+    for name in sorted(set(in_use) - set(roles.reserved)):
+        if name in new.columns and name in stored.columns and new[name].dtype == stored[name].dtype == pl.String:
+            known, coming = (set(frame[name].drop_nulls().unique()) for frame in (stored, new))
+            if not coming <= known and (alike := similar_categories(name, sorted(known | coming))):
+                found.append(alike)
     return found
