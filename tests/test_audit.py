@@ -85,6 +85,24 @@ def test_a_leak_is_named_and_only_trust_clears_it(leak):
     assert audit(table, trust=found.findings[0].columns, **PLAIN).verdict == "skill"
 
 
+@pytest.mark.parametrize("tell", [pl.col("home"), pl.col("home").replace_strict({True: "paid", False: "lost"})])
+@pytest.mark.parametrize("label", [pl.col("noise"), three_way(pl.col("noise"))], ids=["number", "classes"])
+def test_a_column_that_tells_a_sign_or_one_class_is_a_leak(label, tell):
+    table = games(60).with_columns(won=label)
+    table = table.with_columns(home=pl.col("won") == "home" if table["won"].dtype == pl.String else pl.col("won") > 0)
+    found = audit(table.with_columns(home=tell), features=["home", "weak"], **ROLES)
+    assert found.verdict == "leak_suspected" and found.findings[0].columns == ("home",)
+
+
+def test_xgboost_learns_a_label_of_any_scale():
+    table = games(60).with_columns(won=pl.col("strong") + pl.col("noise"))
+    large, small = (
+        audit(table.with_columns(pl.col("won") * scale), model="xgboost", decay=decay, features=["strong"], **ROLES)
+        for scale, decay in ((1, False), (1e-6, "auto"))
+    )
+    assert small.walk_forward.estimate == pytest.approx(large.walk_forward.estimate, abs=1e-3) and small.decay
+
+
 def test_a_one_class_fold_is_left_out_of_the_mean():
     table = games(40).with_columns(won=pl.when(pl.col("at").dt.month() == 2).then(1).otherwise("won"))
     result = audit(table, cuts=["2026-01-12", "2026-01-22", "2026-02-01"], **PLAIN)

@@ -191,6 +191,22 @@ def test_several_classes_need_the_outcome_that_wins(tmp_path):
         assert gate.decide(HIGH, key="k").probability == project.predict([HIGH]).predictions[0].prediction["home"]
 
 
+def test_decisions_on_one_class_prove_nothing_for_another(tmp_path):
+    table = TABLE.with_columns(won=three_way(pl.col("strong") + pl.col("weak"))).drop("weak")
+    table = table.with_columns(profit=(pl.col("won") == "home") - pl.lit(0.4))
+    project = start(tmp_path, days(table, 0, 100), value="profit")
+    configure(project, gate='outcome = "home"')
+    project.retrain()
+    with Gate(tmp_path) as gate:
+        gate.decide_many(
+            {"features": row, "key": row["id"], "at": row["at"]} for row in days(table, 100, 160).to_dicts()
+        )
+    project.add(days(table, 100, 160))
+    assert not project.mode("enforce").forced
+    (config := tmp_path / "walkgate.toml").write_text(config.read_text().replace('"home"', '"away"'))
+    assert "unproven_champion" in codes(project.status()) and not project.verdict().live_score.units
+
+
 def test_it_opens_without_what_only_training_needs(project):
     code = f"import sys, walkgate; walkgate.Gate({str(project.folder)!r}).decide({HIGH}, key='k'); print(*sys.modules)"
     modules = set(

@@ -218,6 +218,8 @@ def test_a_glob_of_overlapping_exports_equals_importing_them_in_turn(tmp_path, i
     in_turn.add(early), in_turn.add(late)
     assert at_once.add(tmp_path / "export?.csv").rows == 600
     assert in_turn._view().rows.data.digest() == at_once._view().rows.data.digest() and at_once.status().pending == 0
+    started = start(tmp_path / "started", tmp_path / "export?.csv", id=id)
+    assert started._view().rows.data.digest() == at_once._view().rows.data.digest() and not started.imported.findings
     again = at_once.add(tmp_path / "export?.csv")
     assert (again.added, again.updated) == (0, 0)
 

@@ -533,3 +533,15 @@ def test_a_break_or_a_rise_in_volume_is_no_alarm(tmp_path):
     project.retrain()
     project.add(days(games(320, 200, seed=1), 319, 320).with_columns(won=None))
     assert not [found for found in project.retrain().findings if found.severity == "alarm"]
+
+
+def test_a_recipe_that_cannot_forecast_early_rows_costs_a_replay_none(tmp_path):
+    table = days(TABLE, 0, 100).with_columns(late=pl.when(pl.int_range(1500) > 1200).then("good"))
+    alone, beside = (
+        start(tmp_path / name, table, recipes).replay(every="25d")
+        for name, recipes in (
+            ("alone", {"default": STRONG}),
+            ("beside", {"default": STRONG, "late": 'column = "late"'}),
+        )
+    )
+    assert beside.rows == alone.rows

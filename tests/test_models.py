@@ -249,3 +249,14 @@ def test_later_rows_and_slow_labels_are_flagged_in_pandas():
     table = TABLE.head(300).to_pandas()
     assert check_lookahead(features, table, time="at", label="won", horizon="1d").columns == ("scaled",)
     assert check_lookahead(features, table, time="at", label="won", horizon="3d").columns == ("last", "scaled")
+
+
+def test_a_result_under_an_outcomes_name_is_checked_and_checking_nothing_is_no_pass():
+    def check(function):
+        return check_lookahead(function, games(30, 1), time="at", label="won")
+
+    assert check(lambda rows: rows["won"].rolling_mean(3)).columns == ("won",)
+    assert check(lambda rows: rows["won"].shift().rolling_mean(3)).passed
+    assert check(lambda rows: rows.select(pair=pl.concat_list("weak", "won"))).columns == ("pair",)
+    with pytest.raises(WalkgateError, match="nothing was checked"):
+        check(lambda rows: rows["won"])

@@ -253,7 +253,7 @@ def test_a_threshold_is_proved_by_its_own_decisions_and_a_gate_that_stops_paying
     project.add(play(project, pl.concat([days(TABLE, 100, 222), quiet_week])).drop("allow", "would_allow"))
     config = (project.folder / "walkgate.toml").read_text()
     configure(project, gate="threshold = 0.9")
-    with pytest.raises(WalkgateError, match="at the current threshold"):
+    with pytest.raises(WalkgateError, match="under the current"):
         project.mode("enforce")
     (project.folder / "walkgate.toml").write_text(config)
     assert not project.mode("enforce").forced and not project.status().findings

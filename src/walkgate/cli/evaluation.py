@@ -73,7 +73,7 @@ def audit(
         train_span=train_span,
         baseline=baseline or (),
         floor=floor,
-        decay=decay == "auto" or decay or False,
+        decay=decay or False,
         segments=segments,
         placebo=placebo,
         progress=progress,

@@ -82,6 +82,8 @@ def as_labels(table: Table, column: str, target: Target) -> tuple[pl.Series, pl.
         positions = {name: float(position) for position, name in enumerate(target.classes)}
         labels = _class_names(cells).replace_strict(positions, default=None, return_dtype=pl.Float64)
         table.refuse(
-            column, labels.is_null() & cells.is_not_null(), f"the classes are {listed(positions)}. Correct it."
+            column,
+            labels.is_null() & cells.is_not_null(),
+            f"the classes are {listed(positions)}. Correct it; a new class needs a new project.",
         )
     return labels.alias(column), void

@@ -48,13 +48,20 @@ def open_table(source: Any, roles: Roles, also: Sequence[str] = ()) -> Table:
     return table
 
 
-def load(source: Any, roles: Roles, *, also: Sequence[str] = (), with_features: bool = True) -> Loaded:
-    """Read, check and sort a table. `also` names further columns to keep."""
+def load(
+    source: Any, roles: Roles, *, also: Sequence[str] = (), with_features: bool = True, as_project: bool = False
+) -> Loaded:
+    """Read, check and sort a table. `also` names further columns to keep.
+
+    A row that several files hold counts once if it has an id or, `as_project`, by its content.
+    """
     table = open_table(source, roles, also)
     features = default_features(table.frame, roles) if with_features else ()
     target = find_target(table, roles.label, roles.label_type)
     kept = tuple(dict.fromkeys([*features, *also, *([roles.segment] if roles.segment else [])]))
     frame = typed(table, roles, target, [name for name in kept if name not in roles.reserved])
+    if table.parts and (roles.id or as_project):
+        table, frame = once_across_files(table, frame, roles.identity(features), roles.label)
     check_rows(table, frame, roles)
     if roles.id:
         check_ids(table, frame, roles.id)
@@ -90,6 +97,19 @@ def typed(table: Table, roles: Roles, target: Target, features: Iterable[str]) -
         table.refuse(roles.judge, ~columns[roles.judge].is_between(0, 1), "a judge is a probability, from 0 to 1.")
     columns |= {name: as_feature(table, name) for name in features if name not in columns}
     return pl.DataFrame(columns)
+
+
+def once_across_files(table: Table, new: pl.DataFrame, names: Sequence[str], label: str) -> tuple[Table, pl.DataFrame]:
+    """Exports overlap. A typed row that a later file has too, going by `names`, is one row, which that file updates."""
+    identity = pl.struct(pl.selectors.by_name([table[name].name for name in names]))
+    file = pl.Series([part.rows_before for part in table.parts]).search_sorted(table.numbers)
+    occurrence = new.select(pl.int_range(pl.len()).over(identity, file)).to_series().alias("walkgate:occurrence")
+    row = pl.struct(identity, occurrence)
+    is_last = new.select(row.is_last_distinct()).to_series()
+    if label in new.columns:  # a void erases the label before it, and a pending row erases neither
+        new = new.with_columns(pl.when(pl.col(VOID) | pl.col(label).is_not_null()).then(pl.col(VOID)))
+    new = new.select(pl.all().forward_fill().over(row)).filter(is_last)
+    return table.take(is_last), new.with_columns(pl.selectors.by_name(VOID, require_all=False).fill_null(False))
 
 
 def check_rows(table: Table, frame: pl.DataFrame, roles: Roles) -> None:

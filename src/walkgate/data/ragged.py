@@ -39,12 +39,15 @@ def check_widths(file: Path, name: str, header: Header) -> None:
     lines = pl.scan_lines(file.resolve(), name="line", glob=False).slice(header.lines_above + 1)
     width = line.str.replace_all('"[^"]*"', "").str.count_matches(header.separator, literal=True) + 1
     filled = lines.filter(line.str.strip_chars(f'{header.separator} \t\r"') != "")
-    if is_sound(dict(filled.group_by(width).len().collect().iter_rows())):
+    widths = dict(filled.group_by(width).len().collect().iter_rows())
+    if is_sound(widths) and max(widths, default=0) <= fits.stop:  # the reader has looked into one surplus cell
         return
     first, counts = dict[int, int](), dict[int, int]()
-    for number, cells in _rows(file, header):
-        first.setdefault(cells, number)
-        counts[cells] = counts.get(cells, 0) + 1
+    for number, row in _rows(file, header):
+        if any(map(str.strip, row[len(columns) :])):
+            raise too_many_cells(number, name, header)
+        first.setdefault(len(row), number)
+        counts[len(row)] = counts.get(len(row), 0) + 1
     if is_sound(counts):
         return
     cells = min((cells for cells in counts if cells not in fits), key=counts.__getitem__)
@@ -56,12 +59,12 @@ def check_widths(file: Path, name: str, header: Header) -> None:
     )
 
 
-def _rows(file: Path, header: Header) -> Iterator[tuple[int, int]]:
-    """The number and the width of each row that is not blank."""
+def _rows(file: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with its number."""
     with file.open(encoding="utf-8-sig", newline="") as lines:
         for number, cells in enumerate(csv.reader(islice(lines, header.lines_above, None), delimiter=header.separator)):
             if number and any(map(str.strip, cells)):
-                yield number, len(cells)
+                yield number, cells
 
 
 def refuse_lone_quote(file: Path, name: str, header: Header) -> None:

@@ -81,6 +81,12 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         """Every column that a role mentions."""
         return tuple(dict.fromkeys((*self.reserved, *self.texts, *self.features, *self.exclude, *self.trust)))
 
+    def identity(self, features: Iterable[str]) -> tuple[str, ...]:
+        """The columns that tell a row from the others."""
+        return (
+            (self.id,) if self.id else tuple(dict.fromkeys(filter(None, (self.time, self.group, self.key, *features))))
+        )
+
     def check_features(self, features: Iterable[str]) -> None:
         if clash := [name for name in features if name in self.reserved]:
             raise InputError(

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -138,7 +138,13 @@ def plan_folds(
     train_length = parse_duration(train_span, "train_span", positive=train_span is not None)
     moved = False
     if cuts is not None:
-        instants = sorted(set(instants_of([cuts] if isinstance(cuts, str) else cuts, "cuts", timezone)))
+        instants = sorted(
+            set(
+                instants_of(
+                    cuts if isinstance(cuts, Iterable) and not isinstance(cuts, str) else [cuts], "cuts", timezone
+                )
+            )
+        )
         forward.check_folds(len(instants))
     elif test_length:
         instants = forward.trailing_cuts(time, n_folds, test_length)

@@ -15,7 +15,7 @@ _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})"
 _SHORT_YEAR = r"^(\d{1,2}[-/.]\d{1,2}[-/.])(\d\d)( |$)"
 _USUAL = r"^\d{4}-\d\d-\d\d($|.\d\d:)"
 _SHORT_FORMS = {
-    r"^(\d{4})(\d\d)(\d\d)T": "${1}-${2}-${3}T",
+    r"^(\d{4})(\d\d)(\d\d)[T ]": "${1}-${2}-${3}T",
     r"(\dT\d\d)(Z|$|[-+])": "${1}:00${2}",
     r"(\dT\d\d)(\d\d)(\d\d)": "${1}:${2}:${3}",
     r"(\dT\d\d)(\d\d)": "${1}:${2}",
@@ -77,17 +77,30 @@ def _from_numbers(table: Table, column: str, timezone: str | None) -> pl.Series:
     numbers = numbers.fill_nan(None)
     table.refuse(column, stray | (numbers.abs() > 9e18), _RULE)
     for (least, most), layout in _DIGITS_ONLY.items():
-        if numbers.is_between(least, most).all() and numbers.count():
-            digits = numbers.cast(pl.Int64).cast(pl.String).str.pad_end(14, "0")
-            dates = digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+        if (fits := numbers.is_between(least, most)).sum() >= max(numbers.count() / 2, 1):
+            dates = _dates(numbers.set(~fits, None), "%Y%m%d%H%M%S", 14)
             if layout != "hours" or dates.count() > numbers.count() / 2:  # else they are seconds since 1970, after 2032
-                table.refuse(column, dates.is_null() & numbers.is_not_null(), _RULE)
+                table.refuse(
+                    column,
+                    dates.is_null() & numbers.is_not_null(),
+                    f"most cells look like dates, with {len(str(least))} digits. Correct it.",
+                )
                 return _in_zone(table, column, dates, timezone)
+    if numbers.is_between(100_101, 991_231).all() and numbers.count() in (
+        _dates(numbers, "%y%m%d", 6).count(),
+        _dates(numbers * 100 + 1, "%Y%m%d", 8).count(),
+    ):
+        table.refuse(column, numbers.is_not_null(), "that looks like part of a date. Write it whole, like 2026-07-01.")
     if numbers.is_between(20_000, 80_000).all():
         rule = "that looks like a spreadsheet's serial number. Format the column as dates, and save it again."
         table.refuse(column, numbers.is_not_null(), rule)
     scale = pl.coalesce(pl.when(pl.col("number").abs() < limit).then(factor) for limit, factor in EPOCH_SCALES)
     return numbers.to_frame("number").select((pl.col("number") * scale).round().cast(pl.Int64)).to_series()
+
+
+def _dates(numbers: pl.Series, layout: str, digits: int) -> pl.Series:
+    text = numbers.cast(pl.Int64).cast(pl.String).str.pad_end(digits, "0")
+    return text.str.to_datetime(layout, time_unit="us", strict=False)
 
 
 def _from_text(table: Table, column: str, timezone: str | None, date_order: str | None) -> pl.Series:

@@ -106,13 +106,14 @@ def audit(
     """Score a model under a shuffled split, a whole-group holdout and purged walk-forward folds.
 
     `table` is a path or a frame, and `roles` name its columns. `model` is a model's name, a scikit-learn estimator,
-    a formula or a `Recipe`. `baseline` names columns of your own predictions to set beside it. `decay` (True, or a
+    a formula or a `Recipe`. `baseline` names columns of your own predictions to set beside it. `decay` ("auto", or a
     duration), `segments` and `placebo` each add a comparison. `jobs` and `cluster` are as for `workers`.
     """
     given, recipe = roles_for(table, roles), Recipe.of(model)
     if segments and not given.segment:
         raise InputError("The segment comparison needs the `segment` role. Name the column that holds the segments.")
-    parse_duration(decay if isinstance(decay, str) else None, "decay", positive=isinstance(decay, str))
+    decay_time = decay if isinstance(decay, str) and decay != "auto" else None
+    parse_duration(decay_time, "decay", positive=decay_time is not None)
     progress("reading the table")
     settled, recipe = load_for(table, given, recipe)
     loaded, data = settled.loaded, settled.data
@@ -168,7 +169,7 @@ def audit(
         baselines=_baselines(settled, outer, forecasts, alone, own_columns),
         features=tuple(reliance(data, forecasts)),
         learned=forecasts.models[max(forecasts.fold_scores)]().learned,
-        decay=variations.decay_effect(fitter, recipe, data, outer, forecasts, decay if isinstance(decay, str) else None)
+        decay=variations.decay_effect(fitter, recipe, data, outer, forecasts, decay_time)
         if decay or recipe.decay_time
         else None,
         segments=variations.segment_results(fitter, recipe, data, outer, forecasts) if segments else (),

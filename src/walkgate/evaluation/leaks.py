@@ -23,6 +23,7 @@ _PROBE_ROWS = 8_000
 _MOST_PROBES = 12
 _MOST_PAIRS = 20
 _ALIKE = 0.7
+_PART_GIVEAWAY, _RARE, _FEW_CATEGORIES = 0.99, 0.05, 10
 _SLACK = 0.03
 """Probes fit fewer rows, and so score a little lower."""
 
@@ -43,6 +44,22 @@ def _as_it_is(label: Floats, values: Floats, target: Target) -> float:
     return 0.5 + abs(auc(label, values).value - 0.5)
 
 
+def _part_given_away(sample: Dataset, column: Column) -> str | None:
+    """A column may tell one class, or a number's sign, and still leave the score as a whole short of a giveaway."""
+    target, present = sample.target, np.isfinite(column.values)
+    if target.kind == "binary" or present.mean() < 0.5 or len(column.categories or ()) > _FEW_CATEGORIES:
+        return None
+    label, values = sample.label[present], column.values[present]
+    parts = {f"whether it is {name}": label == place for place, name in enumerate(target.classes)}
+    for part, holds in (parts or {"the label's sign": label > 0}).items():
+        if _beyond_luck(holds * 1.0, _LEAST_ROWS) and _RARE < holds.mean() < 1 - _RARE:
+            _, kind, counts = np.unique(values, return_inverse=True, return_counts=True)
+            telling = values if column.categories is None else (np.bincount(kind, holds) / counts)[kind]
+            if (score := 0.5 + abs(auc(holds * 1.0, telling).value - 0.5)) >= _PART_GIVEAWAY:
+                return f"tells {part}, with AUC {score:.3f}"
+    return None
+
+
 def _giveaways(data: Dataset, alone: Mapping[str, Forecasts], level: float) -> dict[str, str]:
     """Each column that gives the label away alone, or by its difference from a like column; and how, in words."""
     sample = data.select(alone).take(sample_with_rare(data, np.arange(len(data))))
@@ -51,6 +68,9 @@ def _giveaways(data: Dataset, alone: Mapping[str, Forecasts], level: float) -> d
     scores = {name: max(_peak(own), plain.get(name, -np.inf)) for name, own in alone.items()}
     ranked = sorted(scores, key=lambda name: -scores[name])
     found = {name: f"{name} alone scores {scores[name]:.3f}" for name in ranked if scores[name] >= level}
+    for name in ranked:
+        if name not in found and (how := _part_given_away(sample, sample.columns[name])):
+            found[name] = f"{name} {how}"
 
     # Trees learn a difference slowly, so on a small table an exit price beside an entry price would slip through.
     # Of the two, the one that says more about the label alone is taken to be the later.
@@ -103,7 +123,7 @@ def find_leak(
         clauses.append(f"the model's {whole:.3f} rests on {listed(joint)}")
     return finding(
         "leak_suspected",
-        f"An {metric.title} this high is hardly ever real: {'; '.join(clauses)}.",
+        f"A score this high is hardly ever real: {'; '.join(clauses)}.",
         f"If a column is filled in after the prediction is due, `exclude` it. If it is really known then, `trust` it: "
         f"{','.join(suspects)}.",
         suspects,

@@ -89,7 +89,13 @@ def check_lookahead(
         return _aligned(fn(given), frame.head(rows), id)
 
     whole = run(len(when))
-    checked = [name for name in whole.columns if name not in (*results, *ignore, known_at)]
+    # A result keeps the name of the column that it was made from, so an outcome's name alone excuses nothing.
+    passed_on = [name for name in results if name in whole.columns and not _differs(frame[name], whole[name]).any()]
+    checked = [name for name in whole.columns if name not in (*passed_on, *ignore, known_at)]
+    if not checked:
+        raise InputError(
+            "The function returned only outcomes and ignored columns, so nothing was checked. Return the features."
+        )
     moments = np.unique(when)
     moved: dict[tuple[str, Cause], Dependence] = {}
     for moment in moments[np.unique(np.linspace(0, len(moments) - 1, max(checks, 2)).round().astype(int))]:
@@ -139,4 +145,8 @@ def _differs(before: pl.Series, after: pl.Series) -> pl.Series:
     if before.dtype.is_numeric() and (after.dtype.is_numeric() or after.dtype == pl.Null):
         one, other = (side.cast(pl.Float64).to_numpy() for side in (before, after))
         return pl.Series(~np.isclose(one, other, rtol=1e-9, atol=1e-12, equal_nan=True))
+    if before.dtype.is_nested() or after.dtype.is_nested():
+        return pl.Series(
+            [repr(one) != repr(other) for one, other in zip(before.to_list(), after.to_list(), strict=True)]
+        )
     return before.cast(pl.String).ne_missing(after.cast(pl.String))

@@ -44,6 +44,11 @@ def gate_output(settings: GateSettings, target: Target) -> int:
     return target.classes.index(settings.outcome.lower())
 
 
+def logged_recipe(recipe_id: str, settings: GateSettings, target: Target) -> str:
+    """How the log names a recipe. With several classes, it says which one's probability was judged."""
+    return f"{recipe_id}:{gate_output(settings, target)}" if target.classes else recipe_id
+
+
 def gate_threshold(settings: GateSettings, target: Target) -> float:
     if settings.threshold is None:
         return 0.0 if target.kind == "number" else 0.5
@@ -92,7 +97,10 @@ class Source:
             self._scorer = Scorer(version, version.model.encoder.row_encoder(), predict)
         self._seen = state
         explore = settings.explore if enforcement.mode == "enforce" else 0.0
-        trained = f"{version.manifest.recipe_id}\t{version.manifest.newest_row}" if version else "\t"
+        trained = "\t"
+        if version is not None:
+            recipe = logged_recipe(version.manifest.recipe_id, settings, self._target)
+            trained = f"{recipe}\t{version.manifest.newest_row}"
         faults += [one.message for one in found]
         threshold = gate_threshold(settings, self._target)
         logged = f"{trained}\t{explore!r}".encode()

@@ -78,7 +78,9 @@ class Verdict(ValueVerdict, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]
 
 
-def verdict(log: DecisionLog, trades: Trades, ledger: Ledger, within: int, output: int, threshold: float) -> Verdict:
+def verdict(
+    log: DecisionLog, trades: Trades, ledger: Ledger, within: int, output: int, to_prove: tuple[str, float]
+) -> Verdict:
     data = trades.data
     table = pl.DataFrame({"trade": np.arange(len(data)), "key": trades.key, "time": data.time})
     decisions, first = last_decisions(log, table, within), log.first()
@@ -91,7 +93,7 @@ def verdict(log: DecisionLog, trades: Trades, ledger: Ledger, within: int, outpu
     matched = Matched(decisions["trade"].to_numpy(), decisions, np.ones(decisions.height))
     weeks = enforced_keys(log, decisions.filter(mode="enforce").select(pl.min("at")).item())
     total = 0 if first is None else int(np.count_nonzero(data.time >= first))
-    current = _under_current_terms(decisions, ledger.champion.id if ledger.champion else "", threshold)
+    current = _under_current_terms(decisions, *to_prove)
     values = tuple(_of_value(trades, name, matched, weeks, total, current, found) for name in trades.values)
     if values[0].verdict == "enforce" and values[0].champion_verdict != "enforce":
         found.append(unproven(ledger))
@@ -115,13 +117,15 @@ def _under_current_terms(decisions: pl.DataFrame, recipe: str, threshold: float)
 
 def unproven(ledger: Ledger) -> Finding:
     name = ledger.champion.name if ledger.champion else "the candidate"
-    message = f"The decisions of {name}, at the current threshold, have not themselves earned the verdict to enforce."
+    message = f"The decisions of {name}, under the current [gate] settings, have not themselves earned the verdict to enforce."
     return finding(
         "unproven_champion", message, "Keep importing outcomes, and stay in or return to `mode shadow` meanwhile."
     )
 
 
 def _live_score(data: Dataset, matched: Matched, output: int) -> Estimate:
+    if data.target.classes:
+        matched = matched.take(matched.decisions["recipe"].str.ends_with(f":{output}").to_numpy())
     rows = data.select(()).take(matched.position)
     if not len(rows):
         return Estimate()

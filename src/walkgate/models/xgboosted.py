@@ -23,13 +23,15 @@ def _matrix(X: Floats, encoder: Encoder, **fields: Any) -> Any:
 class Trees:
     booster: Any
     encoder: Encoder
+    centre: float
+    scale: float
 
     def predict(self, X: Floats) -> Floats:
         prediction: Floats = self.booster.predict(_matrix(X, self.encoder)).astype(float)
-        return prediction
+        return self.centre + self.scale * prediction
 
     def state(self) -> State:
-        return {"xgboost": bytes(self.booster.save_raw("ubj"))}
+        return {"xgboost": bytes(self.booster.save_raw("ubj")), "centre": self.centre, "scale": self.scale}
 
 
 class XGBoost:
@@ -55,17 +57,20 @@ class XGBoost:
             **({"num_class": len(sample.target.classes)} if sample.target.classes else {}),
         }
         most = settings.pop("n_estimators", MAX_ROUNDS)
+        # XGBoost makes no split that gains under a fixed amount, so a label such as a return would teach it nothing.
+        is_number = sample.target.kind == "number"
+        centre, scale = (float(sample.label.mean()), float(sample.label.std())) if is_number else (0.0, 1.0)
 
         def matrix(part: Rows | slice) -> Any:
             weight = None if sample.weights is None else sample.weights[part]
-            return _matrix(sample.X[part], sample.encoder, label=sample.label[part], weight=weight)
+            return _matrix(sample.X[part], sample.encoder, label=(sample.label[part] - centre) / scale, weight=weight)
 
         rounds = min(most, ROUNDS_UNCHECKED)
         if fold := sample.stopping_fold():
             checks = {"evals": [(matrix(fold.test), "check")], "early_stopping_rounds": PATIENCE, "verbose_eval": False}
             rounds = xgboost.train(settings, matrix(fold.train), most, **checks).best_iteration + 1
-        return Trees(xgboost.train(settings, matrix(slice(None)), rounds), sample.encoder)
+        return Trees(xgboost.train(settings, matrix(slice(None)), rounds), sample.encoder, centre, scale)
 
     def restore(self, state: State, encoder: Encoder, target: Target, params: Params) -> Trees:
         booster = require("xgboost", "xgboost").Booster({"nthread": 1}, model_file=bytearray(state["xgboost"]))
-        return Trees(booster, encoder)
+        return Trees(booster, encoder, state["centre"], state["scale"])

@@ -8,7 +8,7 @@ from walkgate.core.durations import to_instant
 from walkgate.core.errors import BusyError, InputError
 from walkgate.core.findings import worst_first
 from walkgate.data.cells import is_time_like
-from walkgate.data.load import horizon_findings, load
+from walkgate.data.load import horizon_findings, load, open_table
 from walkgate.data.proposals import roles_for
 from walkgate.data.roles import Roles, in_order
 from walkgate.data.table import read_table
@@ -43,14 +43,14 @@ def create(folder: Path, source: Any, given: dict[str, Any], share: float, salt:
     if configured and given and Roles.of(given) != read_config(folder).data:
         raise InputError(f"{folder} already has a {CONFIG} with other roles. Give no roles to use those, or remove it.")
     roles = read_config(folder).data if configured else roles_for(source, given)
-    loaded = load(source, roles)
+    table = open_table(source, roles)
+    loaded = load(table, roles, as_project=True)
     check_groups(loaded.data.time, loaded.data.timing.group, str(roles.group))
     holdout, overlap = plan_holdout(loaded, share, salt)
     others = [column for column in loaded.table.frame.get_columns() if column.name not in roles.reserved]
-    identity = [roles.id] if roles.id else [*filter(None, (roles.time, roles.group, roles.key)), *loaded.features]
     columns = in_order(column.name for column in others if not is_time_like(column))
-    origin = Origin(roles, loaded.data.target, columns, tuple(dict.fromkeys(identity)), holdout, overlap)
-    merged = merge(loaded.table, None, origin, roles, loaded.features, 1, None)
+    origin = Origin(roles, loaded.data.target, columns, roles.identity(loaded.features), holdout, overlap)
+    merged = merge(table, None, origin, roles, loaded.features, 1, None)
     url = read_location(folder).store
     with new_database(folder, url) as database, database.transaction(writes=True) as connection:
         documents.create(connection, "origin", origin)
@@ -62,7 +62,7 @@ def create(folder: Path, source: Any, given: dict[str, Any], share: float, salt:
         share_settings(connection, folder)
     found = worst_first([*horizon_findings(roles, overlap), *table_findings(loaded)])
     held_out = int(merged.changed[HELD_OUT].sum())
-    return Imported(merged.added, 0, loaded.frame.height - merged.added, 0, merged.added, held_out, found)
+    return Imported(merged.added, 0, table.frame.height - merged.added, 0, merged.added, held_out, found)
 
 
 def add(folder: Path, database: Database, source: Any, now: datetime) -> Imported:

@@ -9,7 +9,7 @@ import polars as pl
 from walkgate.core.errors import InputError, listed
 from walkgate.core.findings import Finding, finding
 from walkgate.data.cells import as_feature, as_number, as_text
-from walkgate.data.load import LATE, VOID, check_ids, check_rows, typed
+from walkgate.data.load import LATE, VOID, check_ids, check_rows, once_across_files, typed
 from walkgate.data.roles import Roles, in_order
 from walkgate.data.table import Table
 from walkgate.evaluation.table_checks import similar_categories
@@ -59,7 +59,7 @@ def merge(
         raise InputError(f"The names {listed(clash)} are walkgate's own. Rename those columns.")
     new = _typed_like(table, stored, origin, roles, in_use)
     if table.parts:
-        table, new = _once_across_files(table, new, origin)
+        table, new = once_across_files(table, new, origin.identity, roles.label)
     if roles.id:
         table[roles.id]
         check_ids(table, new, roles.id)
@@ -109,19 +109,6 @@ def merge(
         found.append(finding("labels_corrected", message, "`walkgate history` lists them.", [roles.label]))
     changed = pl.concat([updates, additions]).with_columns(pl.lit(number, pl.Int64).alias(IMPORT))
     return Merged(changed, additions.height, updates.height, int((labelled & differs).sum()), corrected, found)
-
-
-def _once_across_files(table: Table, new: pl.DataFrame, origin: Origin) -> tuple[Table, pl.DataFrame]:
-    """Exports overlap. A row that a later file has too is one row, which that file updates."""
-    identity = pl.struct(pl.selectors.by_name([table[name].name for name in origin.identity]))
-    file = pl.Series([part.rows_before for part in table.parts]).search_sorted(table.numbers)
-    occurrence = new.select(pl.int_range(pl.len()).over(identity, file)).to_series().alias("walkgate:occurrence")
-    row, label = pl.struct(identity, occurrence), origin.roles.label
-    is_last = new.select(row.is_last_distinct()).to_series()
-    if label in new.columns:  # a void erases the label before it, and a pending row erases neither
-        new = new.with_columns(pl.when(pl.col(VOID) | pl.col(label).is_not_null()).then(pl.col(VOID)))
-    new = new.select(pl.all().forward_fill().over(row)).filter(is_last)
-    return table.take(is_last), new.with_columns(pl.selectors.by_name(VOID, require_all=False).fill_null(False))
 
 
 def _typed_like(

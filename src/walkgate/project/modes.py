@@ -59,7 +59,7 @@ def set_mode(view: Snapshot, log: DecisionLog, mode: str, force: bool, now: date
             raise InputError(
                 f"The gate has not earned enforcing: {numbered} Stay in shadow, or add --force, which is recorded."
             )
-        record = Enforcement("enforce", None if obstacles else view.ledger.champion.id, view.threshold)
+        record = Enforcement("enforce") if obstacles else Enforcement("enforce", *view.to_prove)
         reason = (
             f"The gate was forced to block, although: {numbered}"
             if obstacles

@@ -140,6 +140,9 @@ def replay(view: Snapshot, every: Duration, start: Any, progress: Progress) -> R
 
 def _summary(view: Snapshot, runs: dict[str, _Run], base_rate: Floats, nights: np.ndarray, step: int) -> Replay:
     data, loss = view.rows.data, view.terms.loss
+    # A recipe that is taken unchecked may not forecast every row, and must not cost the others theirs.
+    gaps = ~is_finite(runs["newest"].prediction)
+    runs["newest"].prediction[gaps] = runs["sequential"].prediction[gaps]
     scored = data.settled & np.all([is_finite(run.prediction) for run in runs.values()], axis=0)
     if not scored.any():
         raise InputError("No night of the replay had both a model and later rows to score it on. Import more rows.")

@@ -96,7 +96,7 @@ def verdict(view: Snapshot, log: DecisionLog, value: str | None = None) -> verdi
     values = {name: as_number(table, name).to_numpy()[order] for name in names}
     trades = Trades(view.rows.data, keys, view.frame[VOID].to_numpy()[order], values)
     output = gate_output(view.config.gate, view.origin.target)
-    result = verdicts.verdict(log, trades, view.ledger, _within(view), output, view.threshold)
+    result = verdicts.verdict(log, trades, view.ledger, _within(view), output, view.to_prove)
     losing = [one for one in result.values if one.verdict == "stay_in_shadow"]
     if not losing or view.enforcement.mode != "enforce":
         return result

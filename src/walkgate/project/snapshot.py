@@ -14,7 +14,7 @@ from walkgate.core.errors import BusyError
 from walkgate.core.findings import Finding, finding
 from walkgate.data.load import horizon_findings
 from walkgate.evaluation.compare import checked_loss
-from walkgate.live.serving import gate_threshold
+from walkgate.live.serving import gate_threshold, logged_recipe
 from walkgate.project import alarms, judging
 from walkgate.project.importing import user_columns
 from walkgate.project.pruning import kept_versions
@@ -94,14 +94,14 @@ class Snapshot:
         return Terms(settings.policy, loss, settings.min_effect, parse_duration(settings.rest, "rest"))
 
     @property
-    def threshold(self) -> float:
-        return gate_threshold(self.config.gate, self.origin.target)
+    def to_prove(self) -> tuple[str, float]:
+        """What must earn the right to block: the champion, as the log names it, at today's threshold."""
+        champion, settings, target = self.ledger.champion, self.config.gate, self.origin.target
+        return logged_recipe(champion.id if champion else "", settings, target), gate_threshold(settings, target)
 
     @property
     def is_proven(self) -> bool:
-        """Whether enforcing was earned by today's champion, at today's threshold."""
-        champion, record = self.ledger.champion, self.enforcement
-        return champion is not None and (record.proven, record.threshold) == (champion.id, self.threshold)
+        return (self.enforcement.proven, self.enforcement.threshold) == self.to_prove
 
     def serving(self) -> tuple[versions.Version | None, list[Finding]]:
         return versions.first_whole(self.database, self.ledger.serving_order)

@@ -1,5 +1,6 @@
 """All that differs between SQLite and PostgreSQL: connecting, locking and counters."""
 
+import logging
 import sqlite3
 from pathlib import Path
 from typing import Literal
@@ -14,6 +15,9 @@ Access = Literal["read", "append", "write"]
 """One transaction writes at a time. Those that only append may run beside each other."""
 
 WAIT_SECONDS = 30
+
+# Or the pool would print a traceback when Ctrl-C lands while it closes a connection.
+logging.getLogger("sqlalchemy.pool").addHandler(logging.NullHandler())
 
 # A host that vanishes is noticed within half a minute. Prepared statements would break behind a pooler.
 _CONNECTION = {
