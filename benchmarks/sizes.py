@@ -20,7 +20,7 @@ def called(name, call):
     Path("/proc/self/clear_refs").write_text("5")  # starts the mark again
     before = high_water_mark()
     seconds, _ = once(call)
-    return name, f"{seconds:.3f} s, +{high_water_mark() - before:,.0f} MB"
+    return name, f"{seconds:.3f} s, +{max(high_water_mark() - before, 0):,.0f} MB"
 
 
 def both(name, arguments, call):

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self
 import polars as pl
 
 from walkgate.core.errors import InputError, listed, shown, unknown
-from walkgate.core.parallel import each
 from walkgate.data.files import matching, read_file
 from walkgate.data.limits import MAX_CELL, check_width
 
@@ -183,7 +182,7 @@ def from_frame(source: Any, names: Sequence[str]) -> pl.DataFrame:
         if narwhals.dependencies.is_pandas_dataframe(source):
             # Column by column, which needs no pyarrow. A role may name the index.
             source = source.reset_index() if set(source.index.names) & set(names) - set(source.columns) else source
-            return pl.DataFrame(each(lambda item: to_series(item[1], str(item[0])), source.items()))
+            return pl.DataFrame([to_series(column, str(name)) for name, column in source.items()])
         if isinstance(source, Mapping):
             return pl.DataFrame([to_series(column, str(name)) for name, column in source.items()])
         if isinstance(source, list):

@@ -1,7 +1,9 @@
 """The tuner: coordinate descent on loss + lambda x the distance from the champion's parameters."""
 
 import math
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import numpy as np
@@ -26,6 +28,9 @@ from walkgate.stats.losses import Loss
 
 LAMBDAS = (1.0, 0.1, 0.01, 0.001, 0.0)
 """In units of the anchor's loss, for a move across a parameter's whole range."""
+
+_MANY_ROWS = 50_000
+_LIGHT_WORK = threading.Lock()
 
 Point = tuple[float, ...]
 """A place for each parameter, from 0 at its lower bound to 1 at its upper."""
@@ -76,6 +81,11 @@ class _Space:
             value = min(high, low * (high / low) ** place if name in self._log else low + place * (high - low))
             values[name] = self.anchor[name] if place == start else round(value) if name in self._whole else value
         return values
+
+
+def _turn(is_light: bool) -> AbstractContextManager[object]:
+    """Threads that each make many small NumPy calls spend more on passing the GIL than they gain, so they take turns."""
+    return _LIGHT_WORK if is_light else nullcontext()
 
 
 def descend(loss: Callable[[Point], float], anchor: Point, start: Point, penalty: float, finest: float) -> Point:
@@ -136,8 +146,9 @@ def tune(recipe: Recipe, data: Dataset, anchor: Params, loss: Loss, forecast: Fo
 
     def path(rows: Dataset, lambdas: tuple[float, ...]) -> list[Point]:
         measure, points = objective(rows), [space.start]
-        for penalty in lambdas:
-            points.append(descend(measure, space.start, points[-1], penalty * measure(space.start), finest))
+        with _turn(isinstance(learner, Formula) and len(rows) < _MANY_ROWS):
+            for penalty in lambdas:
+                points.append(descend(measure, space.start, points[-1], penalty * measure(space.start), finest))
         return points
 
     folds = inner_folds(data, INNER_FOLDS if isinstance(learner, Formula) else 2)

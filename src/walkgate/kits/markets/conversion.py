@@ -62,7 +62,7 @@ def to_decimal(price: str | float, odds_format: str | None = None) -> float:
 def _implied(prices: Any, odds_format: str | None) -> list[float]:
     if isinstance(prices, str) or not isinstance(prices, Iterable):
         prices = [prices]
-    column = to_series([str(price).encode(errors="replace").decode() for price in prices], "price")
+    column = to_series([str(price) for price in prices], "price")
     if not len(column):
         raise InputError("There is no price. Give at least one, such as 2.10, +150, 3/2 or 0.45.")
     table = Table(column.to_frame(), pl.int_range(1, len(column) + 1, eager=True), "the prices")
