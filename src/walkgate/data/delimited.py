@@ -11,6 +11,7 @@ import polars as pl
 from walkgate.core.errors import InputError, listed
 from walkgate.data.limits import check_lines, check_width
 from walkgate.data.ragged import Header, check_widths, refuse_lone_quote, too_many_cells
+from walkgate.data.values import EMPTY_WORDS
 
 LARGE_BYTES = 256 << 20
 
@@ -18,7 +19,6 @@ _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
 _START = 2_000_000
 _SPARE = "walkgate:spare"
-_USUAL_GAPS = ["NA", "N/A", "#N/A", "null", "NULL"]
 
 
 def read_delimited(file: Path, name: str, names: Sequence[str], texts: Collection[str] | None) -> pl.DataFrame:
@@ -102,8 +102,8 @@ def _numbers(scan: pl.LazyFrame, keys: list[str]) -> dict[str, pl.Series]:
         for key in list(parts):
             text = batch[key] if number else batch[key][1:]
             numbers = text.cast(pl.Float64, strict=False)
-            gaps_only = (
-                numbers.null_count() == text.null_count() or text.filter(numbers.is_null()).is_in(_USUAL_GAPS).all()
+            gaps_only = numbers.null_count() == text.null_count() or (
+                text.filter(numbers.is_null()).str.to_lowercase().is_in(list(EMPTY_WORDS)).all()
             )
             if gaps_only and not is_code(text, numbers):
                 parts[key].append(numbers)

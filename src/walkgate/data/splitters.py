@@ -138,13 +138,8 @@ def plan_folds(
     train_length = parse_duration(train_span, "train_span", positive=train_span is not None)
     moved = False
     if cuts is not None:
-        instants = sorted(
-            set(
-                instants_of(
-                    cuts if isinstance(cuts, Iterable) and not isinstance(cuts, str) else [cuts], "cuts", timezone
-                )
-            )
-        )
+        several = cuts if isinstance(cuts, Iterable) and not isinstance(cuts, str) else [cuts]
+        instants = sorted(set(instants_of(several, "cuts", timezone)))
         forward.check_folds(len(instants))
     elif test_length:
         instants = forward.trailing_cuts(time, n_folds, test_length)

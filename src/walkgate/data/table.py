@@ -76,13 +76,10 @@ def _read_files(
     paths = matching(pattern)
     if len(paths) == 1:
         return read_file(paths[0], names, texts), ()
-    frames: list[pl.DataFrame] = []
+    frames, seen = list[pl.DataFrame](), set[str]()
     for path in paths:  # each in the first one's spelling, or `Won` in one file would be an empty `won`
-        frames.append(
-            _respelled(
-                _respelled(read_file(path, names), {column for frame in frames for column in frame.columns}), names
-            )
-        )
+        frames.append(_respelled(_respelled(read_file(path, names), seen), names))
+        seen.update(frames[-1].columns)
     before = accumulate((frame.height for frame in frames), initial=0)
     return _joined(frames, pattern), tuple(map(Part, paths, before, (frame.columns for frame in frames)))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from walkgate.core.arrays import Floats
+from walkgate.core.arrays import Bools, Floats
 from walkgate.core.errors import listed
 from walkgate.core.findings import Finding, finding
 from walkgate.data.dataset import Column, Dataset
@@ -44,6 +44,11 @@ def _as_it_is(label: Floats, values: Floats, target: Target) -> float:
     return 0.5 + abs(auc(label, values).value - 0.5)
 
 
+def _share_by_category(codes: Floats, holds: Bools) -> Floats:
+    kind = codes.astype(np.int64)
+    return np.asarray(np.bincount(kind, holds)[kind] / np.bincount(kind)[kind])
+
+
 def _part_given_away(sample: Dataset, column: Column) -> str | None:
     """A column may tell one class, or a number's sign, and still leave the score as a whole short of a giveaway."""
     target, present = sample.target, np.isfinite(column.values)
@@ -53,8 +58,7 @@ def _part_given_away(sample: Dataset, column: Column) -> str | None:
     parts = {f"whether it is {name}": label == place for place, name in enumerate(target.classes)}
     for part, holds in (parts or {"the label's sign": label > 0}).items():
         if _beyond_luck(holds * 1.0, _LEAST_ROWS) and _RARE < holds.mean() < 1 - _RARE:
-            _, kind, counts = np.unique(values, return_inverse=True, return_counts=True)
-            telling = values if column.categories is None else (np.bincount(kind, holds) / counts)[kind]
+            telling = values if column.categories is None else _share_by_category(values, holds)
             if (score := 0.5 + abs(auc(holds * 1.0, telling).value - 0.5)) >= _PART_GIVEAWAY:
                 return f"tells {part}, with AUC {score:.3f}"
     return None
