@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import polars as pl
@@ -73,9 +74,13 @@ def test_no_skill_and_unclear():
         pl.when(pl.col("won") == 1).then(pl.lit("paid")).otherwise(pl.lit("closed")),
         pl.when(pl.col("won") == 1).then("noise"),
         (pl.col("noise") - 0.5).sign() * (2 * pl.col("won") - 1),
+        pytest.param(
+            pl.col("noise").sign() * (2 * pl.col("won") - 1),
+            marks=pytest.mark.skipif(sys.platform != "linux", reason="LightGBM's Windows build does not learn it"),
+        ),
         pl.when(pl.col("at").dt.month() > 2).then("won").otherwise(pl.col("noise") > 0),
     ],
-    ids=["a number", "text", "being present", "with a partner", "only lately"],
+    ids=["a number", "text", "being present", "with a partner", "with an even partner", "only lately"],
 )
 def test_a_leak_is_named_and_only_trust_clears_it(leak):
     table = games(100).with_columns(after=leak)
